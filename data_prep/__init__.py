@@ -1,0 +1,1 @@
+"""Text in, arrays out. Nothing in this package imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Stanza and spaCy behind one interface."""

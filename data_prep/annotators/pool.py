@@ -1,0 +1,111 @@
+"""Annotators in processes of their own: both libraries load PyTorch where it is installed, and
+PyTorch cannot safely share a process with TensorFlow."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import loky
+
+from data_prep.annotators.interface import Backend, Tagged
+from data_prep.annotators.names import full_name, require_installed
+from data_prep.errors import InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class AnnotatorPool:
+    """Runs `task(backend, job)` in worker processes, which start as jobs need them."""
+
+    def __init__(self, name: str, use_gpu: bool = True) -> None:
+        self.name = full_name(name)
+        self.version = require_installed(name)
+        # Stanza spreads one process over the cores; spaCy needs a process for each.
+        stanza = self.name == "stanza"
+        self._size = 1 if stanza else loky.cpu_count()
+        threads = str(loky.cpu_count() if stanza else 1)
+        self._environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+        if not use_gpu:
+            self._environment["CUDA_VISIBLE_DEVICES"] = ""
+        self._workers: list[loky.ProcessPoolExecutor] = []
+
+    def map(self, task: Callable[[Backend, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Results in order. Only a few jobs are in flight, so `jobs` may be a long stream."""
+        pending: deque[Future[Result]] = deque()
+        try:
+            for number, job in enumerate(jobs):
+                pending.append(self.submit(task, job, number % self._size))
+                if len(pending) > 2 * self._size:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BrokenExecutor:
+            self.close()
+            raise InputError(
+                f"the {self.name} annotator's process died, perhaps for lack of memory; "
+                "run the command again to go on"
+            ) from None
+
+    def submit(
+        self, task: Callable[[Backend, Job], Result], job: Job, worker: int = 0
+    ) -> Future[Result]:
+        while worker >= len(self._workers):
+            self._workers.append(
+                loky.ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
+                )
+            )
+        return self._workers[worker].submit(_run, self.name, task, job)
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.pop().shutdown(kill_workers=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def tag(backend: Backend, texts: list[str]) -> list[Tagged]:
+    sentences = backend.tag(texts)
+    for text, sentence in zip(texts, sentences, strict=True):
+        if not sentence.words:
+            raise InputError(f"the annotator found no tokens in {text[:60]!r}")
+    return sentences
+
+
+def _start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C and ends this process
+    sys.stdout = sys.stderr  # the parent's standard output is for results
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _run(name: str, task: Callable[[Backend, Any], Any], job: Any) -> Any:
+    return task(_backend(name), job)
+
+
+@cache
+def _backend(name: str) -> Backend:
+    if name == "stanza":
+        from data_prep.annotators.stanza_backend import StanzaBackend
+
+        return StanzaBackend()
+    from data_prep.annotators.spacy_backend import SpacyBackend
+
+    return SpacyBackend(name.removeprefix("spacy:"))

@@ -1,0 +1,84 @@
+"""Pairs as the models take them: dicts of right-padded arrays, grouped by length."""
+
+import numpy as np
+
+from data_prep.pairset import LEMMA, LOWER, NER, POS, WORD, PairSet
+from data_prep.vocabulary import PADDING, Vocabulary
+
+Arrays = dict[str, np.ndarray]
+
+NLI_SIDES = ("premise", "hypothesis")
+MARKER_SIDES = ("first", "second")
+_POOL_BATCHES = 50  # batches that are sorted together: few enough to stay well mixed
+_SCORING_TOKENS = 6_000  # padded tokens in a batch that is only scored
+
+
+class Batcher:
+    def __init__(self, pairs: PairSet, vocabulary: Vocabulary, word_characters: int) -> None:
+        self.pairs = pairs
+        self._lengths = pairs.lengths()
+        strings = pairs.strings
+        self._tables = {"words": (WORD, vocabulary.word_ids(strings))}
+        if pairs.is_tagged:
+            self._tables |= {
+                "characters": (WORD, vocabulary.spellings(strings, word_characters)),
+                "pos": (POS, vocabulary.tag_ids("pos", strings)),
+                "ner": (NER, vocabulary.tag_ids("ner", strings)),
+            }
+
+    def inputs(self, rows: np.ndarray) -> Arrays:
+        """`SIDE_words`, and for tagged pairs `_characters`, `_pos`, `_ner` and `_match`."""
+        sides = [self._padded(rows, side) for side in range(2)]
+        names = NLI_SIDES if self.pairs.is_tagged else MARKER_SIDES
+        batch = {}
+        for name, (tokens, mask) in zip(names, sides, strict=True):
+            for feature, (field, table) in self._tables.items():
+                batch[f"{name}_{feature}"] = ids = table[tokens[field]]
+                ids[~mask] = PADDING
+        if self.pairs.is_tagged:
+            batch["premise_match"], batch["hypothesis_match"] = _exact_match(*sides)
+        return batch
+
+    def targets(self, rows: np.ndarray) -> Arrays | np.ndarray:
+        if self.pairs.is_tagged:
+            return {"label": self.pairs.labels[rows], "votes": self.pairs.votes[rows]}
+        return self.pairs.labels[rows]
+
+    def training_rows(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+        """One epoch's batches, in an order that follows from the seed and the epoch alone."""
+        random = np.random.default_rng([seed, epoch])
+        rows = random.permutation(len(self.pairs))
+        pools = np.arange(len(rows)) // (batch_size * _POOL_BATCHES)
+        # Only the longer sentence counts: a hypothesis's length says something of its label.
+        rows = rows[np.lexsort((self._lengths.max(1)[rows], pools))]
+        batches = np.split(rows, range(batch_size, len(rows), batch_size))
+        return [batches[number] for number in random.permutation(len(batches))]
+
+    def scoring_rows(self) -> list[np.ndarray]:
+        """Every pair once. Batches are cut by tokens, so a long pair never swells short ones."""
+        longest = self._lengths.max(1)
+        rows = np.lexsort((self.pairs.sentences[:, 0], longest))
+        batches, start = [], 0
+        for end, length in enumerate(longest[rows].tolist()):
+            if end > start and (end + 1 - start) * 2 * length > _SCORING_TOKENS:
+                batches.append(rows[start:end])
+                start = end
+        return [*batches, rows[start:]]
+
+    def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Tokens [fields, batch, length] and their mask [batch, length]."""
+        lengths = self._lengths[rows, side]
+        offsets = np.arange(lengths.max())
+        mask = offsets < lengths[:, None]
+        starts = self.pairs.starts[self.pairs.sentences[rows, side]]
+        return self.pairs.tokens[:, (starts[:, None] + offsets) * mask], mask
+
+
+def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """[batch, length, 3] a side: is the form, its lower case, its lemma in the other sentence?"""
+    (premise, premise_mask), (hypothesis, hypothesis_mask) = sides
+    kinds = [WORD, LOWER, LEMMA]
+    same = premise[kinds][..., :, None] == hypothesis[kinds][..., None, :]
+    same &= premise_mask[:, :, None] & hypothesis_mask[:, None, :]
+    in_hypothesis, in_premise = (np.moveaxis(same.any(axis), 0, -1) for axis in (3, 2))
+    return in_hypothesis.astype(np.float32, "C"), in_premise.astype(np.float32, "C")

@@ -1,0 +1,1 @@
+"""Sentence pairs joined by a discourse marker, for pre-training."""

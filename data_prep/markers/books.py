@@ -1,0 +1,90 @@
+"""Marker pairs from plain-text books."""
+
+import hashlib
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from data_prep.annotators.interface import Backend
+from data_prep.annotators.names import cache_key
+from data_prep.annotators.pool import AnnotatorPool
+from data_prep.cache import Store, cache_path
+from data_prep.files import TextFile
+from data_prep.markers.rules import MARKERS, MarkerPair, extract_pairs
+
+RULES_VERSION = 1  # raise it when the same book would give other pairs
+_PASSAGE_CHARACTERS = 100_000
+_MAX_SENTENCE_CHARACTERS = 600  # longer sentences parse badly, and overrun two 50-token clauses
+
+_TYPOGRAPHY = str.maketrans(
+    {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2014": " - ", "_": None}
+)
+_SENTENCE_END = re.compile(
+    r"""(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-HJ-Z])[.!?]["')]*(?= ["'(]*[A-Z])"""
+)
+# "So" and "still" join clauses only after punctuation; elsewhere they are not worth a parse.
+_MARKER = re.compile(
+    rf"\b({'|'.join(m for m in MARKERS if m not in ('so', 'still'))})\b|(^|[^\w ]) ?(so|still)\b",
+    re.IGNORECASE,
+)
+
+
+def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[MarkerPair]:
+    """Pairs in reading order. Each passage is cached, so a stopped job goes on where it was."""
+    keys: deque[str] = deque()
+    with (
+        closing(Store(cache_path("books", RULES_VERSION, *cache_key(annotator)))) as store,
+        AnnotatorPool(annotator) as pool,
+    ):
+
+        def jobs() -> Iterator[str]:
+            for book in books:
+                for passage in _passages(book):
+                    keys.append(hashlib.sha256(passage.encode()).hexdigest())
+                    yield passage if store.get(keys[-1]) is None else ""
+
+        for found in pool.map(_extract, jobs()):
+            key = keys.popleft()
+            if found is not None:
+                store.put([(key, "\n".join(map("\t".join, found)))])
+            for line in str(store.get(key)).splitlines():
+                yield MarkerPair(*line.split("\t"))
+
+
+def sentences_with_markers(passage: str) -> Iterator[tuple[str, str]]:
+    """Yield (the previous sentence of the paragraph, a sentence that holds a marker)."""
+    for paragraph in re.split(r"\n\s*\n", passage.translate(_TYPOGRAPHY).replace("--", " - ")):
+        previous = ""
+        for sentence in _SENTENCE_END.sub("\\g<0>\n", " ".join(paragraph.split())).split("\n"):
+            sentence = sentence.strip() if len(sentence) <= _MAX_SENTENCE_CHARACTERS else ""
+            if _MARKER.search(sentence):
+                yield previous, sentence
+            previous = sentence
+
+
+def _passages(book: TextFile) -> Iterator[str]:
+    """Pieces of a book, cut between paragraphs where it has them."""
+    lines, size = [], 0
+    for _, line in book.lines():
+        lines.append(line)
+        size += len(line)
+        if size > _PASSAGE_CHARACTERS * (2 if line.strip() else 1):
+            yield "".join(lines)
+            lines, size = [], 0
+    if lines:
+        yield "".join(lines)
+
+
+def _extract(backend: Backend, passage: str) -> list[MarkerPair] | None:
+    if not passage:
+        return None
+    from data_prep.annotators.spacy_backend import tokenize  # spaCy stays out of the main process
+
+    found = list(sentences_with_markers(passage))
+    parses = backend.parse([sentence for _, sentence in found])
+    return [
+        pair
+        for (previous, _), parse in zip(found, parses, strict=True)
+        for pair in extract_pairs(parse, tokenize(previous))
+    ]

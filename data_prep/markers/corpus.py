@@ -1,0 +1,147 @@
+"""A pre-training corpus, of books or of ready-made pairs, as tokenised and split pairs."""
+
+import random
+import zlib
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from data_prep.annotators import names
+from data_prep.annotators.interface import Backend
+from data_prep.annotators.pool import AnnotatorPool
+from data_prep.downloads import CORPUS_ADVICE, DataFolder
+from data_prep.errors import InputError
+from data_prep.files import TextFile, extension, files_under
+from data_prep.markers.books import RULES_VERSION, pairs_from_books
+from data_prep.markers.rules import MARKERS, MarkerPair
+from data_prep.markers.tsv import read_marker_pairs
+from data_prep.pairset import PairSet, string_numbers
+from data_prep.progress import progress
+
+_CHUNK = 20_000
+_MIN_PAIRS = 20
+
+
+@dataclass(frozen=True)
+class Corpus:
+    files: list[TextFile]
+    is_books: bool
+    is_published: bool = False
+
+    def cache_key(self, annotator: str) -> list[object]:
+        parser = [RULES_VERSION, names.cache_key(annotator)] if self.is_books else []
+        return [[file.stamp() for file in self.files], parser, names.cache_key(names.BLANK)]
+
+    def check(self) -> None:
+        """Read the files that are here, so that a fault shows before long work."""
+        for file in self.files:
+            if file.path.exists():
+                deque(file.lines() if self.is_books else islice(self._ready_made(file), 1000), 0)
+
+    def tokenise(self, annotator: str, limit: int, seed: int) -> PairSet:
+        """All pairs, or a seeded sample of `limit`. Books are sampled whole, to spare parsing."""
+        pairs: Iterable[MarkerPair]
+        if self.is_books:
+            books = random.Random(seed).sample(self.files, len(self.files)) if limit else self.files
+            pairs = pairs_from_books(progress(books, "Extracting pairs", "books"), annotator)
+            pairs = list(islice(pairs, limit)) if limit else pairs
+        else:
+            rows = chain.from_iterable(map(self._ready_made, self.files))
+            pairs = progress(rows, "Reading pairs", "pairs")
+            pairs = _reservoir(pairs, limit, seed) if limit else pairs
+        return tokenise_pairs(pairs)
+
+    def _ready_made(self, file: TextFile) -> Iterator[MarkerPair]:
+        try:
+            yield from read_marker_pairs(file)
+        except InputError as error:
+            if self.is_published:
+                raise InputError(f"{error}. Delete it to fetch it anew. {CORPUS_ADVICE}") from None
+            raise
+
+
+def find_corpus(corpus: str, data: DataFolder) -> Corpus:
+    """The named corpus; else the data folder's `novels/`; else DisSent's published pairs."""
+    if not corpus and not (data.root / "novels").is_dir():
+        files = [data.find(f"dissent_{split}") for split in ("train", "valid", "test")]
+        return Corpus(files, is_books=False, is_published=True)
+    path = Path(corpus) if corpus else data.root / "novels"
+    if path.is_file():
+        return Corpus([TextFile(path)], is_books=extension(path) == ".txt")
+    if not path.is_dir():
+        raise InputError(f"the corpus {path} does not exist")
+    books, tables = files_under(path, ".txt"), files_under(path, ".tsv")
+    if bool(books) == bool(tables):
+        found = "both" if books else "neither"
+        raise InputError(f"{path} must hold books (.txt) or marker pairs (.tsv), and holds {found}")
+    return Corpus(books or tables, is_books=bool(books))
+
+
+def split_pairs(pairs: PairSet, seed: int) -> dict[str, PairSet]:
+    """90/5/5. Pairs that start with the same clause, repeats among them, stay together."""
+    if len(pairs) < _MIN_PAIRS:
+        raise InputError(f"the corpus gave {len(pairs)} marker pairs; {_MIN_PAIRS} is the least")
+    words, starts = pairs.tokens[0], pairs.starts
+    clauses = (zlib.crc32(words[starts[s] : starts[s + 1]].data) for s in pairs.sentences[:, 0])
+    distinct, groups = np.unique(np.fromiter(clauses, np.uint32), return_inverse=True)
+    if len(distinct) < 3:
+        raise InputError("the corpus repeats one or two pairs, so none can be held out")
+    twentieths = np.random.default_rng(seed).permutation(len(distinct))[groups] % 20
+    masks = {"train": twentieths >= 2, "dev": twentieths == 0, "test": twentieths == 1}
+    return {name: pairs.subset(mask) for name, mask in masks.items()}
+
+
+def tokenise_pairs(pairs: Iterable[MarkerPair]) -> PairSet:
+    strings = string_numbers()
+    tokens, lengths, labels = array("i"), array("i", [0]), array("i")
+    stream = iter(pairs)
+
+    def jobs() -> Iterator[list[str]]:
+        while chunk := list(islice(stream, _CHUNK)):
+            labels.extend(MARKERS.index(pair.marker) for pair in chunk)
+            yield [clause for pair in chunk for clause in pair[:2]]
+
+    with AnnotatorPool(names.BLANK) as pool:
+        for words, positions, counts in pool.map(_tokenise, jobs()):
+            numbers = np.array([strings[word] for word in words], np.int32)
+            tokens.frombytes(numbers[positions].tobytes())
+            lengths.extend(counts)
+    return PairSet(
+        list(strings),
+        np.frombuffer(tokens, np.int32)[None],
+        np.cumsum(lengths, dtype=np.int64),
+        np.arange(2 * len(labels), dtype=np.int32).reshape(-1, 2),
+        np.array(labels, np.int32),
+        np.zeros((len(labels), 0), np.float32),
+    )
+
+
+def _tokenise(_: Backend, clauses: list[str]) -> tuple[list[str], np.ndarray, list[int]]:
+    """The distinct words, each token's position among them, and each clause's length."""
+    sentences = [list(chain.from_iterable(map(_split_word, text.split()))) for text in clauses]
+    words = string_numbers()
+    positions = np.fromiter(map(words.__getitem__, chain.from_iterable(sentences)), np.int32)
+    return list(words), positions, list(map(len, sentences))
+
+
+@lru_cache(maxsize=500_000)
+def _split_word(word: str) -> list[str]:
+    from data_prep.annotators.spacy_backend import tokenize  # spaCy stays out of the main process
+
+    return tokenize(word)
+
+
+def _reservoir(pairs: Iterable[MarkerPair], size: int, seed: int) -> list[MarkerPair]:
+    generator = random.Random(seed)
+    stream = iter(pairs)
+    sample = list(islice(stream, size))
+    for seen, pair in enumerate(stream, size + 1):
+        if (slot := generator.randrange(seen)) < size:
+            sample[slot] = pair
+    return sample

@@ -1,0 +1,40 @@
+"""Ready-made marker pairs, in DisSent's format: S1, S2 and the marker, parted by tabs."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from absl import logging
+
+from data_prep.errors import InputError
+from data_prep.files import TextFile
+from data_prep.markers.rules import MARKERS, MarkerPair
+from data_prep.records import tab_cells
+from data_prep.text import clean_sentence
+
+_TITLE_ROWS = 5
+
+
+def read_marker_pairs(file: TextFile) -> Iterator[MarkerPair]:
+    """The pairs of the paper's eight markers. DisSent's files also hold others."""
+    others: Counter[str] = Counter()
+    found = False
+    for row, line in file.lines():
+        cells = tab_cells(line.rstrip())
+        if cells == [""] or (len(cells) == 1 and not found and row <= _TITLE_ROWS):
+            continue
+        if len(cells) != 3:
+            raise file.error(row, f"expected S1, S2 and a marker between tabs, not {len(cells)} cells")
+        marker = cells[2].strip().lower()
+        if marker not in MARKERS:
+            others[marker[:20]] += 1
+            continue
+        try:
+            yield MarkerPair(clean_sentence(cells[0], "S1"), clean_sentence(cells[1], "S2"), marker)
+        except InputError as error:
+            raise file.error(row, error) from None
+        found = True
+    if not found:
+        raise InputError(f"{file}: no row has three tab-separated cells ending in {'/'.join(MARKERS)}")
+    if others:
+        commonest = ", ".join(repr(marker) for marker, _ in others.most_common(8))
+        logging.info(f"{file}: left out {others.total():,} rows with other markers ({commonest})")

@@ -1,0 +1,34 @@
+"""The Discourse Marker Augmented Network (Pan et al., ACL 2018)."""
+
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from data_prep.errors import InputError
+from dman_tf.config import Config
+
+if TYPE_CHECKING or "keras" in sys.modules:
+    # With Keras already loaded this is cheap, and it lets `keras.saving.load_model` find them.
+    from dman_tf.dman import build_dman
+    from dman_tf.dmp import build_dmp
+
+if TYPE_CHECKING:
+    from dman_tf.predictor import load
+    from dman_tf.preparation import prepare, prepare_markers
+
+__all__ = ["Config", "InputError", "build_dman", "build_dmp", "load", "prepare", "prepare_markers"]
+
+_HOMES = {
+    "build_dman": "dman",
+    "build_dmp": "dmp",
+    "load": "predictor",
+    "prepare": "preparation",
+    "prepare_markers": "preparation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `dman --help` does not wait for TensorFlow."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

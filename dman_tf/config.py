@@ -1,0 +1,192 @@
+"""The one configuration of the API, the command line and saved models."""
+
+import dataclasses
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, get_args, get_origin
+
+from data_prep.annotators.names import full_name
+from data_prep.errors import InputError, nearest
+from data_prep.nli import LABELS
+
+NO_ENCODER, RANDOM_ENCODER = "none", "random"
+
+
+@dataclass(frozen=True, init=False)
+class Config:
+    """The defaults are the paper's. docs/configuration.md explains each key."""
+
+    # Inputs
+    data: str = "data"
+    annotator: str = "stanza"
+    word_vectors: str = "glove"  # or "random", or a file in GloVe's format
+    encoder: str = ""  # a pre-training run, "none" or "random"; training needs a choice
+    labels: tuple[str, ...] = LABELS
+    numbered_labels: tuple[str, ...] = ()
+    common_words: int = 200_000
+    limit: int = 0
+    seed: int = 0
+
+    # Sizes
+    hidden: int = 300
+    word_dim: int = 300
+    word_characters: int = 16
+    char_dim: int = 8
+    char_filters: int = 100
+    char_width: int = 5
+    pos_dim: int = 30
+    ner_dim: int = 10
+
+    # Table 5. Its other rows are encoder="none" and ce_weight=1.
+    only_encoder: bool = False
+    use_chars: bool = True
+    use_pos: bool = True
+    use_ner: bool = True
+    use_match: bool = True
+
+    # Eq. 6-8
+    similarity: Literal["paper", "dot"] = "paper"
+    attention: Literal["raw", "softmax"] = "raw"
+
+    # NLI training
+    ce_weight: float = 0.2  # lambda in Eq. 16
+    reward: Literal["sampled", "exact"] = "sampled"
+    optimizer: Literal["adadelta", "adam"] = "adadelta"
+    learning_rate: float = 0.0  # 0 stands for the optimiser's own: 0.6 or 4e-4
+    rho: float = 0.95
+    epsilon: float = 1e-8
+    clip_norm: float = 1.0
+    batch_size: int = 36
+    keep: float = 0.9
+    keep_decay: float = 0.97
+    keep_decay_steps: int = 5_000
+    keep_floor: float = 0.0
+    epochs: int = 20
+    eval_steps: int = 2_500
+    patience_steps: int = 35_000
+    patience_epochs: int = 3
+    snli_share: float = 0.0
+
+    # Marker pre-training
+    dmp_learning_rate: float = 0.1
+    dmp_clip_norm: float = 5.0
+    dmp_batch_size: int = 64
+    dmp_dropout: float = 0.2
+    dmp_epochs: int = 10
+
+    # Hardware
+    kernel: Literal["auto", "packed", "padded"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    def __init__(self, **settings: Any) -> None:
+        for key in settings:
+            _field(key)
+        for field in dataclasses.fields(self):
+            value = _checked(field.name, field.type, settings.get(field.name, field.default))
+            object.__setattr__(self, field.name, value)
+        self._check_together()
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        if name not in PRESETS:
+            raise InputError(f"unknown config {name!r}; did you mean {nearest(name, PRESETS)}?")
+        return cls(**PRESETS[name])
+
+    @property
+    def has_pretrained_encoder(self) -> bool:
+        return self.encoder not in ("", NO_ENCODER, RANDOM_ENCODER)
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(self.to_dict() | changes))
+
+    def with_settings(self, settings: Iterable[str]) -> Self:
+        """Apply text such as `epochs=2 optimizer=adam`. Commas may part the settings too."""
+        parts = [part for text in settings for part in re.split(r"[,\s]+(?=[\w-]+=)", text.strip())]
+        return self.replace(**dict(_parse(part) for part in parts if part))
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def _check_together(self) -> None:
+        full_name(self.annotator)
+        if self.char_width > self.word_characters:
+            raise InputError(f"char_width can be word_characters ({self.word_characters}) at most")
+        if self.only_encoder and self.encoder == NO_ENCODER:
+            raise InputError("only_encoder needs an encoder: name a pre-training run, or random")
+        if len(self.labels) < 2 or len(set(map(str.lower, self.labels))) < len(self.labels):
+            raise InputError("labels must name two or more different labels")
+
+
+_QUICK = {"optimizer": "adam", "ce_weight": 1.0, "similarity": "dot", "attention": "softmax"}
+PRESETS: Mapping[str, dict[str, Any]] = {
+    "paper": {},
+    "quick": _QUICK | {"hidden": 100, "epochs": 3, "dmp_epochs": 3, "learning_rate": 1e-3},
+    "demo": {
+        **{"annotator": "spacy:blank", "hidden": 32, "word_dim": 32, "char_filters": 16},
+        **{"epochs": 6, "dmp_epochs": 4, "epsilon": 1e-5, "dmp_learning_rate": 0.5},
+    },
+}
+
+# Numbers must be positive, unless they have a range here.
+_RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("common_words", "limit", "learning_rate"), (0, math.inf)),
+    **dict.fromkeys(("clip_norm", "dmp_clip_norm"), (0, math.inf)),
+    **dict.fromkeys(("ce_weight", "rho", "keep_floor", "snli_share"), (0, 1)),
+    **dict.fromkeys(("keep", "keep_decay"), (0.01, 1)),
+    "dmp_dropout": (0, 0.99),
+    "seed": (0, 2**31 - 1),
+}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def _field(key: str) -> dataclasses.Field:
+    known = {field.name: field for field in dataclasses.fields(Config)}
+    if key not in known:
+        raise InputError(f"unknown setting {key!r}; did you mean {nearest(key, known)}?")
+    return known[key]
+
+
+def _parse(setting: str) -> tuple[str, Any]:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise InputError(f"a setting is written KEY=VALUE, not {setting!r}")
+    kind = _field(key).type
+    if get_origin(kind) is tuple:
+        return key, [name.strip() for name in text.split(",") if name.strip()]
+    if kind is bool:
+        return key, {"true": True, "false": False, "1": True, "0": False}.get(text.lower(), text)
+    try:
+        return key, int(text) if kind is int else float(text) if kind is float else text
+    except ValueError:
+        return key, text  # refused, with its kind, by _checked
+
+
+def _checked(key: str, kind: Any, value: Any) -> Any:
+    if get_origin(kind) is Literal:
+        if value not in (choices := get_args(kind)):
+            raise InputError(
+                f"{key} is one of {', '.join(choices)}, not {value!r}; "
+                f"did you mean {nearest(str(value), choices)}?"
+            )
+        return value
+    if get_origin(kind) is tuple:
+        if not isinstance(value, list | tuple) or not all(isinstance(v, str) for v in value):
+            raise InputError(f"{key} must be a list of names, not {value!r}")
+        return tuple(value)
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    elif hasattr(value, "item"):  # a NumPy number, as in a parameter sweep
+        value = value.item()
+    if kind is float and type(value) is int:
+        value = float(value)
+    if type(value) is not kind or (kind is float and not math.isfinite(value)):
+        raise InputError(f"{key} must be {_KINDS[kind]}, not {value!r}")
+    if kind in (int, float):
+        low, high = _RANGES.get(key, (1 if kind is int else 1e-12, math.inf))
+        if not low <= value <= high:
+            closest = min(max(value, low), high)
+            raise InputError(f"{key} cannot be {value}; the nearest valid value is {closest}")
+    return value

@@ -1,0 +1,52 @@
+"""Discourse marker prediction (Section 3)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from data_prep.batches import MARKER_SIDES
+from data_prep.markers.rules import MARKERS
+from data_prep.vocabulary import Vocabulary
+from dman_tf.config import Config
+from dman_tf.layers.bilstm import SentenceEncoder
+from dman_tf.layers.dropout import DecayingDropout
+from dman_tf.layers.linear import Linear
+from dman_tf.layers.packing import Packing
+from dman_tf.optimizers import marker_optimizer
+from dman_tf.pair_model import Inputs, PairModel, TableSizes
+
+
+@keras.saving.register_keras_serializable("dman_tf")
+class DMP(PairModel):
+    """Eq. 1-4. Inputs: `first_words` and `second_words`, [batch, length] word ids."""
+
+    SIDES = MARKER_SIDES
+
+    def __init__(self, config: Config, sizes: TableSizes, name: str = "dmp", **options: Any) -> None:
+        super().__init__(config, sizes, name=name, **options)
+        seed = config.seed
+        self.encoder = SentenceEncoder(config.hidden, self.hardware, name="encoder", seed=seed)
+        self.dropout = DecayingDropout(1 - config.dmp_dropout, name="dropout", seed=seed)
+        self.classifier = Linear(len(MARKERS), name="classifier", seed=seed)
+        self.build()
+
+    def build(self, input_shape: object = None) -> None:
+        super().build()
+        self.encoder.build((None, self.config.word_dim))
+        self.classifier.build((None, 16 * self.config.hidden))
+
+    def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
+        words = self.sides(inputs, "words")
+        packing = Packing.of(words)
+        r1, r2 = self.encoder(packing, self.glove(packing.by_word(words)))  # Eq. 1-3
+        r = tf.concat([r1, r2, r1 + r2, r1 * r2], 1)  # Eq. 4: [batch, 16 * hidden]
+        return self.classifier(self.drop(r, "output", training))
+
+
+def build_dmp(config: Config, vocabulary: Vocabulary | None = None) -> DMP:
+    """A compiled marker model. Without a vocabulary it trains only if word_vectors="random"."""
+    model = DMP(config, TableSizes.of(config, vocabulary))
+    model.is_ready.assign(int(model.start_from(vocabulary)))
+    model.compile(marker_optimizer(config), metrics=["accuracy"])
+    return model

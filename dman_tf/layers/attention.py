@@ -1,0 +1,79 @@
+"""The interaction layer of Section 4.2."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from dman_tf.layers.base import Layer, product
+from dman_tf.layers.packing import Packing, take
+
+
+class SimilarityAttention(Layer):
+    """Eq. 6-8: for each token, the other sentence's tokens weighted by their similarity to it."""
+
+    def __init__(self, similarity: str = "paper", attention: str = "raw", **options: Any) -> None:
+        super().__init__(**options)
+        self.similarity, self.attention = similarity, attention
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        if self.similarity == "paper":
+            self.v1 = self.add_vector("v1", 7 * input_shape[1], deviation=0.01)
+
+    def call(self, packing: Packing, x: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
+        """[tokens, width] to [tokens, width]."""
+        p, u = tf.split(packing.unpack(x), 2)  # [batch, steps, width], zero past each end
+        a = self.similarities(p, u, r_p, r_h)  # [batch, steps, steps]
+        over_u, over_p = a, tf.transpose(a, [0, 2, 1])
+        if self.attention == "softmax":
+            p_mask, u_mask = tf.split(packing.mask()[:, None], 2)
+            over_u = tf.nn.softmax(tf.where(u_mask, over_u, tf.float32.min))
+            over_p = tf.nn.softmax(tf.where(p_mask, over_p, tf.float32.min))
+        return packing.pack(tf.concat([over_u @ u, over_p @ p], 0))  # Eq. 7, 8
+
+    def similarities(self, p: tf.Tensor, u: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
+        """Eq. 6, term by term, so that the concatenation is never built."""
+        if self.similarity == "dot":
+            return tf.matmul(p, u, transpose_b=True)
+        width = p.shape[-1]
+        v_p, v_u, v_pu, v_r = tf.split(self.v1, [width, width, width, 4 * width])
+        of_p = tf.tensordot(p, v_p, 1)[:, :, None]
+        of_u = tf.tensordot(u, v_u, 1)[:, None, :]
+        of_r = tf.tensordot(tf.concat([r_p, r_h], 1), v_r, 1)[:, None, None]
+        return tf.matmul(p * v_pu, u, transpose_b=True) + of_p + of_u + of_r
+
+
+class LocalInference(Layer):
+    """Eq. 9: f([x; y; x - y; x * y]), where y is what x attends to."""
+
+    def __init__(self, units: int, precision: str = "float32", **options: Any) -> None:
+        super().__init__(**options)
+        self.units, self.precision = units, precision
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        self.kernel = self.add_kernel("kernel", 4 * input_shape[1], self.units)
+        self.bias = self.add_weight((self.units,), "zeros", name="bias")
+
+    def call(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        w_x, w_y, w_difference, w_product = tf.split(self.kernel, 4)
+        # The difference is linear in x and y, so it folds into their kernels.
+        factors = ((x, w_x + w_difference), (y, w_y - w_difference), (x * y, w_product))
+        total = tf.add_n([product(*pair, self.precision) for pair in factors])
+        return tf.nn.relu(tf.nn.bias_add(total, self.bias))
+
+
+class AttentionPooling(Layer):
+    """Eq. 11: a weighted mean of each sentence, by v2 for premises and v3 for hypotheses."""
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        self.v2 = self.add_kernel("v2", input_shape[1], 1)
+        self.v3 = self.add_kernel("v3", input_shape[1], 1)
+
+    def call(self, packing: Packing, x: tf.Tensor) -> list[tf.Tensor]:
+        """[tokens, width] to the premises' and the hypotheses' [batch, width]."""
+        sentence, count = packing.sentence, packing.sentence_count
+        by_v2, by_v3 = tf.split(x @ tf.concat([self.v2, self.v3], 1), 2, 1)
+        scores = tf.where((sentence < count // 2)[:, None], by_v2, by_v3)  # [tokens, 1]
+        peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, sentence, count))
+        weights = tf.exp(scores - take(peaks, sentence))
+        totals = tf.math.unsorted_segment_sum(weights, sentence, count)
+        return tf.split(tf.math.unsorted_segment_sum(weights * x, sentence, count) / totals, 2)

@@ -1,0 +1,108 @@
+"""The BiLSTM of Eq. 1, 5 and 10, and the sentence encoder of Eq. 1-3."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dman_tf.hardware import Hardware
+from dman_tf.layers.base import Layer, product
+from dman_tf.layers.packing import Packing, take
+from dman_tf.layers.recurrence import lstm_states
+
+
+class BiLSTM(Layer):
+    """Two stock Keras LSTMs hold the weights, and either of two kernels runs them.
+
+    `packed` computes no padding, for a CPU. `padded` calls the stock layers: cuDNN on a GPU.
+    """
+
+    def __init__(self, units: int, hardware: Hardware, **options: Any) -> None:
+        super().__init__(**options)
+        self.units, self.hardware = units, hardware
+        self.forward, self.backward = self._lstm("forward"), self._lstm("backward")
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        for lstm in (self.forward, self.backward):
+            lstm.build((None, *input_shape))
+
+    def call(
+        self,
+        packing: Packing,
+        by_word: Sequence[tf.Tensor] = (),
+        by_token: Sequence[tf.Tensor] = (),
+    ) -> tf.Tensor:
+        """[tokens, 2 * units].
+
+        A token's input is its word's row of each `by_word` matrix, then its own row of each
+        `by_token` one. They come apart so that a word is projected once however often it occurs,
+        and so that frozen vectors get no gradient.
+        """
+        run = self._packed if self.hardware.kernel == "packed" else self._padded
+        forward = run(self.forward, packing, packing.word, by_word, by_token)
+        mirrored_word = tf.gather(packing.word, packing.mirror)
+        mirrored = [take(part, packing.mirror) for part in by_token]
+        backward = run(self.backward, packing, mirrored_word, by_word, mirrored)
+        return tf.concat([forward, take(backward, packing.mirror)], 1)
+
+    def _packed(
+        self,
+        lstm: keras.layers.LSTM,
+        packing: Packing,
+        word: tf.Tensor,
+        by_word: Sequence[tf.Tensor],
+        by_token: Sequence[tf.Tensor],
+    ) -> tf.Tensor:
+        precision, parts = self.hardware.precision, [*by_word, *by_token]
+        kernels = tf.split(lstm.cell.kernel, [part.shape[1] for part in parts])
+        terms = [product(*factors, precision) for factors in zip(parts, kernels, strict=True)]
+        terms[0] = tf.nn.bias_add(terms[0], lstm.cell.bias)
+        if by_word:
+            terms[: len(by_word)] = [take(tf.add_n(terms[: len(by_word)]), word)]
+        projected = tf.add_n(terms)
+        return lstm_states(projected, lstm.cell.recurrent_kernel, packing.step_starts, precision)
+
+    def _padded(
+        self,
+        lstm: keras.layers.LSTM,
+        packing: Packing,
+        word: tf.Tensor,
+        by_word: Sequence[tf.Tensor],
+        by_token: Sequence[tf.Tensor],
+    ) -> tf.Tensor:
+        inputs = tf.concat([*(take(part, word) for part in by_word), *by_token], 1)
+        states = lstm(packing.unpack(inputs), mask=packing.mask())
+        return packing.pack(tf.cast(states, tf.float32))
+
+    def _lstm(self, name: str) -> keras.layers.LSTM:
+        is_mixed = self.hardware == Hardware("padded", "bfloat16")
+        return keras.layers.LSTM(
+            self.units,
+            kernel_initializer=keras.initializers.GlorotUniform(self.seed_for(name)),
+            recurrent_initializer=keras.initializers.Orthogonal(seed=self.seed_for(f"{name} state")),
+            return_sequences=True,
+            seed=0,  # unused; without one, Keras would draw from Python's global generator
+            dtype="mixed_bfloat16" if is_mixed else "float32",
+            name=name,
+        )
+
+
+class SentenceEncoder(Layer):
+    """Eq. 1-3: the part that is pre-trained on markers and then moves into DMAN."""
+
+    def __init__(self, units: int, hardware: Hardware, **options: Any) -> None:
+        super().__init__(**options)
+        self.bilstm = BiLSTM(units, hardware, name="bilstm", seed=self.seed)
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        self.bilstm.build(input_shape)
+
+    def call(self, packing: Packing, glove: tf.Tensor) -> list[tf.Tensor]:
+        """[words, width] to r for the first and for the second sentences, each [batch, 4 * units]."""
+        states = self.bilstm(packing, by_word=[glove])  # Eq. 1
+        pooled = tf.math.unsorted_segment_max(states, packing.sentence, packing.sentence_count)
+        ends = take(states, tf.concat([packing.last_rows(), packing.rows[:, 0]], 0))
+        last, first = tf.split(ends, 2)
+        units = self.bilstm.units
+        return tf.split(tf.concat([pooled, last[:, :units], first[:, units:]], 1), 2)  # Eq. 2-3

@@ -1,0 +1,22 @@
+"""The output layer."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from dman_tf.layers.base import Layer
+
+
+class Linear(Layer):
+    """The linear function of Eq. 4 and 12, before the softmax."""
+
+    def __init__(self, classes: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.classes = classes
+
+    def build(self, input_shape: tuple[None, int]) -> None:
+        self.kernel = self.add_kernel("kernel", input_shape[1], self.classes)
+        self.bias = self.add_weight((self.classes,), "zeros", name="bias")
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return features @ self.kernel + self.bias

@@ -1,0 +1,111 @@
+"""The layout of a batch's tokens, with no padding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import tensorflow as tf
+
+Sides = Sequence[tf.Tensor]  # a right-padded [batch, length, ...] array for each sentence of a pair
+
+
+class Packing(NamedTuple):
+    """Both sentences of every pair as the rows of one [tokens, width] matrix.
+
+    Rows are time-major with the longest sentence first, so that a step of an LSTM is a slice.
+    Sentences are numbered with all the premises before all the hypotheses.
+    """
+
+    lengths: tf.Tensor  # [sentences]
+    step_starts: tf.Tensor  # [steps + 1]: the first row of each time step
+    sentence: tf.Tensor  # [tokens]
+    position: tf.Tensor  # [tokens]
+    rows: tf.Tensor  # [sentences, steps]: the row of each token, and row 0 for padding
+    mirror: tf.Tensor  # [tokens]: the row as far from its sentence's end as this from its start
+    word: tf.Tensor  # [tokens]: which of the batch's distinct words this is
+    word_rows: tf.Tensor  # [words]: a row that holds each distinct word
+
+    @classmethod
+    def of(cls, words: Sides, characters: Sides | None = None) -> Self:
+        """Word id 0 is padding. Tokens are the same word if their ids and characters agree."""
+        is_token = tf.not_equal(_stack(words), 0)
+        lengths = tf.reduce_sum(tf.cast(is_token, tf.int32), 1)
+        is_valid = tf.equal(is_token, tf.sequence_mask(tf.maximum(lengths, 1), _width(is_token)))
+        message = "each sentence needs a token, and its padding (id 0) on the right"
+        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(is_valid), [message])]):
+            mask = tf.sequence_mask(tf.identity(lengths))
+
+        order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+        position, rank = tf.unstack(tf.cast(tf.where(tf.transpose(tf.gather(mask, order))), "int32"), 2, 1)
+        sentence = tf.gather(order, rank)
+        step_sizes = tf.reduce_sum(tf.cast(mask, tf.int32), 0)
+        step_starts = tf.concat([[0], tf.cumsum(step_sizes)], 0)
+        rows = tf.where(mask, step_starts[:-1] + tf.math.invert_permutation(order)[:, None], 0)
+        mirror = tf.gather(step_starts, tf.gather(lengths, sentence) - 1 - position) + rank
+
+        identity = _pick(_stack(words), sentence, position)[:, None]
+        if characters is not None:
+            spelling = _pick(_stack(characters), sentence, position)
+            identity = tf.concat([identity, tf.cast(spelling, identity.dtype)], 1)
+        distinct, word = tf.raw_ops.UniqueV2(x=identity, axis=[0])
+        word = tf.reshape(word, [-1])
+        word_rows = tf.math.unsorted_segment_min(tf.range(tf.size(word)), word, tf.shape(distinct)[0])
+        return cls(lengths, step_starts, sentence, position, rows, mirror, word, word_rows)
+
+    @property
+    def sentence_count(self) -> tf.Tensor:
+        return tf.size(self.lengths)
+
+    def mask(self) -> tf.Tensor:
+        """[sentences, steps]"""
+        return tf.sequence_mask(self.lengths)
+
+    def by_token(self, sides: Sides) -> tf.Tensor:
+        """Padded arrays to [tokens, ...]."""
+        return self.pack(_stack(sides))
+
+    def by_word(self, sides: Sides) -> tf.Tensor:
+        """Padded arrays to [distinct words, ...], for features that depend on the word alone."""
+        return tf.gather(self.by_token(sides), self.word_rows)
+
+    def pack(self, padded: tf.Tensor) -> tf.Tensor:
+        """[sentences, steps, ...] to [tokens, ...]."""
+        return _pick(padded, self.sentence, self.position)
+
+    def unpack(self, tokens: tf.Tensor) -> tf.Tensor:
+        """[tokens, width] to [sentences, steps, width], with zeros for padding."""
+        cells = self.sentence * _width(self.rows) + self.position
+        flat = tf.math.unsorted_segment_sum(tokens, cells, tf.size(self.rows))
+        return tf.reshape(flat, [self.sentence_count, _width(self.rows), tokens.shape[-1]])
+
+    def last_rows(self) -> tf.Tensor:
+        return tf.gather(self.mirror, self.rows[:, 0])
+
+
+def take(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`tf.gather` with a dense gradient, in which repeated rows add up."""
+
+    @tf.custom_gradient
+    def gather(table: tf.Tensor) -> tuple[tf.Tensor, object]:
+        size = tf.shape(table)[0]
+        return tf.gather(table, rows), lambda grad: tf.math.unsorted_segment_sum(grad, rows, size)
+
+    return gather(tf.convert_to_tensor(table))
+
+
+def _width(padded: tf.Tensor) -> tf.Tensor:
+    return tf.shape(padded)[1]
+
+
+def _stack(sides: Sides) -> tf.Tensor:
+    """[2 * batch, longest, ...]"""
+    width = tf.maximum(*map(_width, sides))
+    padded = []
+    for side in sides:
+        padding = [[0, 0], [0, width - _width(side)], *[[0, 0]] * (len(side.shape) - 2)]
+        padded.append(tf.ensure_shape(tf.pad(side, padding), [None, None, *side.shape[2:]]))
+    return tf.concat(padded, 0)
+
+
+def _pick(padded: tf.Tensor, sentence: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+    flat = tf.reshape(padded, [-1, *padded.shape[2:]])
+    return take(flat, sentence * _width(padded) + position)

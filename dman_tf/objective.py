@@ -1,0 +1,25 @@
+"""The objective of Eq. 13-16. Each function gives a value for each pair."""
+
+import tensorflow as tf
+
+
+def cross_entropy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """Eq. 13."""
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+
+
+def expected_reward(logits: tf.Tensor, votes: tf.Tensor) -> tf.Tensor:
+    """The expectation in Eq. 14, in closed form. `votes` holds Eq. 15 for each label."""
+    return tf.reduce_sum(tf.nn.softmax(logits) * votes, 1)
+
+
+def sampled_reward(logits: tf.Tensor, votes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """REINFORCE: the reward R of a sampled label, with the gradient of R * log pi(label)."""
+    chosen = tf.one_hot(tf.random.stateless_categorical(logits, 1, seed)[:, 0], logits.shape[1])
+    log_policy = tf.reduce_sum(chosen * tf.nn.log_softmax(logits), 1)
+    return tf.reduce_sum(chosen * votes, 1) * tf.exp(log_policy - tf.stop_gradient(log_policy))
+
+
+def mixed_loss(entropy: tf.Tensor, reward: tf.Tensor, ce_weight: float) -> tf.Tensor:
+    """Eq. 16."""
+    return ce_weight * entropy - (1 - ce_weight) * reward

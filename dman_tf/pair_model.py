@@ -1,0 +1,150 @@
+"""What the two models share: word vectors, the train step, and Keras's saving."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from data_prep.errors import InputError
+from data_prep.vocabulary import RANDOM, RESERVED, Vocabulary
+from dman_tf.config import Config
+from dman_tf.hardware import Hardware
+from dman_tf.layers.dropout import DecayingDropout
+from dman_tf.layers.embeddings import Lookup
+from dman_tf.objective import cross_entropy
+from dman_tf.runs import FORMAT, check_format
+
+Inputs = Mapping[str, tf.Tensor]
+
+
+class TableSizes(NamedTuple):
+    words: int
+    characters: int
+    pos: int
+    ner: int
+
+    @classmethod
+    def of(cls, config: Config, vocabulary: Vocabulary | None) -> Self:
+        if vocabulary is None:
+            return cls(RESERVED + config.common_words, 256, 64, 32)
+        return cls(*(RESERVED + len(getattr(vocabulary, name)) for name in cls._fields))
+
+
+class PairModel(keras.Model):
+    """A classifier of sentence pairs. Calling it gives probabilities."""
+
+    SIDES: ClassVar[tuple[str, str]]
+    dropout: DecayingDropout
+
+    def __init__(self, config: Config, sizes: TableSizes, **options: Any) -> None:
+        super().__init__(**(options | {"dtype": "float32"}))
+        self.config, self.hardware = config, Hardware.choose(config)
+        self._sizes = tuple(sizes)
+        self.glove = Lookup(sizes.words, config.word_dim, frozen=True, name="glove")
+
+    def build(self, input_shape: object = None) -> None:
+        self.glove.build()
+        # Not the optimiser's count, which starts again when a user compiles anew.
+        self.step = self._add_state("step")
+        # A weight, so that it follows the others through `save` and `load_weights`.
+        self.is_ready = self._add_state("is_ready")
+
+    def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
+        raise NotImplementedError
+
+    def pair_losses(self, logits: tf.Tensor, targets: Any, training: bool) -> tf.Tensor:
+        return cross_entropy(logits, gold_labels(targets))
+
+    def call(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
+        return tf.nn.softmax(self.logits(inputs, bool(training)))
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """The one train step: under `fit` or the command line, on one device or many."""
+        with tf.GradientTape() as tape:
+            loss, results = self._score(data, training=True)
+            # Replicas' gradients are added, so each gives its share of the mean.
+            share = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
+        weights = self.trainable_weights
+        self.optimizer.apply(tape.gradient(share, weights), weights)
+        self.step.assign_add(1)
+        return results
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self._score(data, training=False)[1]
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        return super().compute_metrics(x, y["label"] if isinstance(y, Mapping) else y, y_pred, sample_weight)
+
+    def make_train_function(self, force: bool = False) -> Any:
+        if not self.is_ready.numpy():
+            raise InputError(
+                "this model has no word vectors or no encoder yet. Pass it the vocabulary from "
+                "prepare() and set Config.encoder to a pre-training run; or ask for less by name, "
+                "with word_vectors='random' and encoder='random' or 'none'"
+            )
+        return super().make_train_function(force)
+
+    def start_from(self, vocabulary: Vocabulary | None) -> bool:
+        """Fill the tables. Returns whether they now hold what the configuration asks for."""
+        if vocabulary is not None:
+            for name, vectors in (
+                ("glove", vocabulary.word_vectors),
+                ("pos", vocabulary.pos_vectors),
+                ("ner", vocabulary.ner_vectors),
+            ):
+                if layer := getattr(self, name, None):
+                    layer.table.assign(vectors)
+        elif self.config.word_vectors == RANDOM:
+            random = np.random.default_rng(self.config.seed)
+            for layer in self.layers:
+                if isinstance(layer, Lookup):
+                    layer.table.assign(0.4 * random.standard_normal(layer.shape, np.float32))
+        return vocabulary is not None or self.config.word_vectors == RANDOM
+
+    def stored_weights(self) -> dict[str, keras.Variable]:
+        """By name, all that training changes. Word vectors are stored once, with the vocabulary."""
+        return {w.path.partition("/")[2]: w for w in self.weights if w is not self.glove.table}
+
+    def sides(self, inputs: Inputs, feature: str) -> list[tf.Tensor]:
+        return [tf.convert_to_tensor(inputs[f"{side}_{feature}"]) for side in self.SIDES]
+
+    def drop(self, values: tf.Tensor, site: str, training: bool) -> tf.Tensor:
+        return self.dropout(values, step=tf.identity(self.step), site=site, training=training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "config": self.config.to_dict(), "sizes": list(self._sizes), "format": FORMAT}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: object = None) -> Self:
+        check_format(config["format"], "this model")
+        return cls(Config(**config["config"]), TableSizes(*config["sizes"]), name=config["name"])
+
+    def _score(self, data: Any, training: bool) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
+        logits, labels = self.logits(inputs, training), gold_labels(targets)
+        probabilities = tf.nn.softmax(logits)
+        if self.loss is None:
+            losses = self.pair_losses(logits, targets, training)
+            losses *= 1.0 if weights is None else tf.cast(tf.reshape(weights, [-1]), tf.float32)
+            loss = tf.reduce_mean(losses)
+        else:  # the user compiled with a loss of their own, which Keras divides among replicas
+            loss = self.compute_loss(inputs, labels, probabilities, weights, training)
+            loss *= self.distribute_strategy.num_replicas_in_sync
+        tracker = next(metric for metric in self.metrics if metric.name == "loss")
+        tracker.update_state(loss, sample_weight=tf.size(labels))
+        return loss, self.compute_metrics(inputs, labels, probabilities, weights)
+
+    def _add_state(self, name: str) -> keras.Variable:
+        return self.add_weight(
+            (), "zeros", "int64", trainable=False, aggregation="only_first_replica", name=name
+        )
+
+
+def gold_labels(targets: Any) -> tf.Tensor:
+    """Targets are label numbers, or a dict of them (`label`) and the annotators' `votes`."""
+    labels = tf.convert_to_tensor(targets["label"] if isinstance(targets, Mapping) else targets)
+    if labels.shape[1:] not in ([], [1]):
+        raise InputError("targets must be label numbers, or a dict of 'label' and 'votes'")
+    return tf.cast(tf.reshape(labels, [-1]), tf.int32)
