@@ -44,10 +44,11 @@ class Batcher:
             return {"label": self.pairs.labels[rows], "votes": self.pairs.votes[rows]}
         return self.pairs.labels[rows]
 
-    def training_rows(self, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-        """One epoch's batches, in an order that follows from the seed and the epoch alone."""
-        random = np.random.default_rng([seed, epoch])
-        rows = random.permutation(len(self.pairs))
+    def training_rows(
+        self, rows: np.ndarray, batch_size: int, random: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The rows in shuffled batches of like length."""
+        rows = random.permutation(rows)
         pools = np.arange(len(rows)) // (batch_size * _POOL_BATCHES)
         # Only the longer sentence counts: a hypothesis's length says something of its label.
         rows = rows[np.lexsort((self._lengths.max(1)[rows], pools))]

@@ -30,7 +30,9 @@ _DISSENT = (
     "https://dissent.s3-us-west-2.amazonaws.com/data/discourse_EN_ALL_and_then_because_though_"
     "still_after_when_while_but_also_as_so_although_before_if_2017dec21"
 )
-CORPUS_ADVICE = "To pre-train on your own books or pairs instead, name them with CORPUS= (--corpus)."
+CORPUS_ADVICE = (
+    "To pre-train on your own books or pairs instead, name them with CORPUS= (--corpus)."
+)
 REMOTES = {
     "snli": Remote(
         "snli",
@@ -112,5 +114,7 @@ class DataFolder:
     def _failure(problem: str, missing: dict[Remote, Path]) -> InputError:
         files = [f"  {remote.url}\n    -> {path}" for remote, path in missing.items()]
         advice = dict.fromkeys(remote.advice for remote in missing if remote.advice)
-        closing = "Fetch them elsewhere and put them in place, or try `make demo`, which needs none."
+        closing = (
+            "Fetch them elsewhere and put them in place, or try `make demo`, which needs none."
+        )
         return InputError("\n".join([f"{problem}:", *files, closing, *advice]))

@@ -36,13 +36,22 @@ def is_parsed(file: TextFile, width: int) -> bool:
     return file.path.exists() and cache_path("glove", file.stamp(), width).exists()
 
 
+def glove_digest(file: TextFile, width: int) -> str:
+    return (_parsed(file, width) / "digest").read_text()
+
+
 def load_glove(file: TextFile, width: int) -> Glove:
+    folder = _parsed(file, width)
+    words = (folder / "words.txt").read_text("utf-8").split("\n")
+    return Glove(words, folder / "vectors.f32", width, glove_digest(file, width))
+
+
+def _parsed(file: TextFile, width: int) -> Path:
     folder = cache_path("glove", file.stamp(), width)
     if not folder.exists():
         with filling(folder) as partial:
             _convert(file, width, partial)
-    words = (folder / "words.txt").read_text("utf-8").split("\n")
-    return Glove(words, folder / "vectors.f32", width, (folder / "digest").read_text())
+    return folder
 
 
 def _convert(file: TextFile, width: int, folder: Path) -> None:
@@ -69,7 +78,9 @@ def _entries(file: TextFile) -> Iterator[tuple[int, str]]:
             yield row, line.replace("\t", " ")
 
 
-def _parse(file: TextFile, chunk: list[tuple[int, str]], width: int) -> tuple[list[str], np.ndarray]:
+def _parse(
+    file: TextFile, chunk: list[tuple[int, str]], width: int
+) -> tuple[list[str], np.ndarray]:
     if not chunk:
         raise InputError(f"{file} holds no word vectors")
     words, numbers = [], []

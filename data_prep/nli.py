@@ -1,14 +1,15 @@
 """NLI pairs with their labels, annotators' votes, ids and genres."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError, nearest
 from data_prep.files import TextFile, files_under
 from data_prep.records import VOTE_FIELDS, Record, read_records
-from data_prep.text import clean_sentence
+from data_prep.text import clean_sentence, row_values
 
 LABELS = ("entailment", "neutral", "contradiction")
 _NO_CONSENSUS = ("-", "-1")
@@ -26,14 +27,16 @@ class Pair:
     genre: str = ""
 
 
-def dataset_files(dataset: str, data: DataFolder) -> dict[str, TextFile]:
+def dataset_files(
+    dataset: str, data: DataFolder, splits: Sequence[str] = ()
+) -> dict[str, TextFile]:
     """The splits of `snli`, `multinli`, or a folder that holds train.* and dev.*; train first."""
     name = dataset.lower()
     if name in _DEV_SPLITS:
         stem = f"{name}_1.0/{name}_1.0"
         return {
             split: data.find(name, f"{stem}_{split}.jsonl", also=[f"{stem}_{split}.txt"])
-            for split in ("train", *_DEV_SPLITS[name])
+            for split in splits or ("train", *_DEV_SPLITS[name])
         }
     if not Path(dataset).is_dir():
         raise InputError(
@@ -41,7 +44,7 @@ def dataset_files(dataset: str, data: DataFolder) -> dict[str, TextFile]:
             f"file; did you mean {nearest(name, _DEV_SPLITS)}?"
         )
     files = files_under(Path(dataset), ".jsonl", ".tsv", ".csv", ".txt")
-    splits = {}
+    chosen = {}
     for split in ("train", "dev"):
         found = [file for file in files if file.path.name.lower().split(".")[0] == split]
         if len(found) != 1:
@@ -49,8 +52,8 @@ def dataset_files(dataset: str, data: DataFolder) -> dict[str, TextFile]:
                 f"{dataset} must hold one {split} file (.jsonl, .tsv, .csv or .txt), "
                 f"not {len(found)}"
             )
-        splits[split] = found[0]
-    return splits
+        chosen[split] = found[0]
+    return chosen
 
 
 def read_pairs(file: TextFile) -> Iterator[Pair]:
@@ -77,6 +80,25 @@ def read_labelled_pairs(
     if not pairs:
         raise InputError(f"{file} holds no labelled pairs")
     return pairs
+
+
+def pairs_from_rows(
+    rows: Iterable[Sequence[Any]],
+    index: dict[str, int] | None,
+    name: str,
+    needs_label: bool = False,
+) -> Iterator[Pair]:
+    """Rows of (premise, hypothesis) and, given an `index` of labels, a label and votes."""
+    fields = ("premise", "hypothesis", "label", "votes")[: 4 if index else 2]
+    for number, row in enumerate(rows):
+        try:
+            record = dict(zip(fields, row_values(row, fields), strict=False))
+            if not index or (len(record) == 2 and not needs_label):
+                yield Pair(*_sentences(record))
+            elif pair := labelled_pair(record, index):
+                yield pair
+        except InputError as error:
+            raise InputError(f"{name}[{number}]: {error}") from None
 
 
 def label_index(labels: Sequence[str], numbered: Sequence[str] = ()) -> dict[str, int]:

@@ -15,6 +15,7 @@ from data_prep.annotators.interface import Tagged
 from data_prep.nli import Pair
 
 WORD, LOWER, LEMMA, POS, NER = range(5)  # the rows of `tokens`; marker pairs have only the first
+NO_LABEL = -1
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,6 @@ def tagged_pairset(pairs: Sequence[Pair], tagged: Iterable[Tagged], label_count:
         np.array(rows, np.int32),
         np.array(starts),
         np.array(sentences, np.int32),
-        np.array([pair.label or 0 for pair in pairs], np.int32),
+        np.array([NO_LABEL if pair.label is None else pair.label for pair in pairs], np.int32),
         np.array(votes, np.float32),
     )

@@ -16,6 +16,13 @@ def skip_gram(pairs: PairSet, field: int, width: int, seed: int) -> tuple[list[s
     epochs = int(np.clip(_TOKENS_TO_SEE // sum(map(len, sequences)), 1, 5))
     # One worker keeps it repeatable. Subsampling is for rare words, and every tag is common.
     model = Word2Vec(
-        sequences, vector_size=width, sg=1, min_count=1, sample=0, epochs=epochs, seed=seed, workers=1
+        sequences,
+        vector_size=width,
+        sg=1,
+        min_count=1,
+        sample=0,
+        epochs=epochs,
+        seed=seed,
+        workers=1,
     )
     return list(model.wv.index_to_key), model.wv.vectors

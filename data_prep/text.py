@@ -1,10 +1,18 @@
 """What counts as a sentence, wherever it comes from."""
 
 import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 
 from data_prep.errors import InputError
 
 MAX_CHARACTERS = 5_000  # attention is quadratic in length; MultiNLI's longest is under half of this
+
+
+def row_values(row: object, fields: Sequence[str]) -> list[object]:
+    """The values of a row that was given in Python. A bare string would be read letter by letter."""
+    if isinstance(row, str | Mapping) or not isinstance(row, Collection) or len(row) > len(fields):
+        raise InputError(f"expected a tuple ({', '.join(fields)})")
+    return list(row)
 
 
 def clean_sentence(text: object, role: str) -> str:

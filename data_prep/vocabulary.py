@@ -81,8 +81,14 @@ def glove_vocabulary(train: PairSet, glove: Glove, common_words: int) -> Vocabul
 def random_vocabulary(train: PairSet, width: int, seed: int) -> Vocabulary:
     """A word's vector depends only on the word and the seed, so an encoder's still hold in NLI."""
     words = sorted(set(map(str.lower, train.distinct(WORD))))
-    vectors = [np.random.default_rng([seed, *word.encode()]).normal(0, 0.4, width) for word in words]
-    return Vocabulary(words, _with_reserved_rows(np.array(vectors)), f"{RANDOM} {seed}")
+    vectors = [
+        np.random.default_rng([seed, *word.encode()]).normal(0, 0.4, width) for word in words
+    ]
+    return Vocabulary(words, _with_reserved_rows(np.array(vectors)), random_origin(seed))
+
+
+def random_origin(seed: int) -> str:
+    return f"{RANDOM} {seed}"
 
 
 def tag_tables(train: PairSet, pos_width: int, ner_width: int, seed: int) -> Vocabulary:

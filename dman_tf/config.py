@@ -13,6 +13,7 @@ from data_prep.errors import InputError, nearest
 from data_prep.nli import LABELS
 
 NO_ENCODER, RANDOM_ENCODER = "none", "random"
+PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
 
 
 @dataclass(frozen=True, init=False)

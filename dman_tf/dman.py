@@ -34,7 +34,9 @@ class DMAN(PairModel):
 
     SIDES = NLI_SIDES
 
-    def __init__(self, config: Config, sizes: TableSizes, name: str = "dman", **options: Any) -> None:
+    def __init__(
+        self, config: Config, sizes: TableSizes, name: str = "dman", **options: Any
+    ) -> None:
         super().__init__(config, sizes, name=name, **options)
         c, hardware = config, self.hardware
 
@@ -90,7 +92,9 @@ class DMAN(PairModel):
         by_word = [drop(glove, "glove")]
         if self.chars:
             by_word.append(drop(self.chars(packing.by_word(sides("characters"))), "characters"))
-        tags = [table(packing.by_token(sides(table.name))) for table in (self.pos, self.ner) if table]
+        tags = [
+            table(packing.by_token(sides(table.name))) for table in (self.pos, self.ner) if table
+        ]
         if self.config.use_match:
             tags.append(tf.cast(packing.by_token(sides("match")), tf.float32))
         by_token = [drop(tf.concat(tags, 1), "tags")] if tags else []
@@ -134,4 +138,12 @@ def build_dman(config: Config, vocabulary: Vocabulary | None = None) -> DMAN:
         run.read_weights({name: weights[name] for name in weights if name.startswith("encoder/")})
     model.is_ready.assign(int(has_vectors and bool(config.encoder)))
     model.compile(nli_optimizer(config), metrics=["accuracy"])
+    return model
+
+
+def restore_dman(run: Run, config: Config, vocabulary: Vocabulary) -> DMAN:
+    """The run's best model, not compiled."""
+    model = DMAN(config, TableSizes.of(config, vocabulary))
+    model.start_from(vocabulary)
+    run.read_weights(model.stored_weights())
     return model

@@ -23,7 +23,9 @@ class DMP(PairModel):
 
     SIDES = MARKER_SIDES
 
-    def __init__(self, config: Config, sizes: TableSizes, name: str = "dmp", **options: Any) -> None:
+    def __init__(
+        self, config: Config, sizes: TableSizes, name: str = "dmp", **options: Any
+    ) -> None:
         super().__init__(config, sizes, name=name, **options)
         seed = config.seed
         self.encoder = SentenceEncoder(config.hidden, self.hardware, name="encoder", seed=seed)

@@ -61,21 +61,26 @@ class PairModel(keras.Model):
         return tf.nn.softmax(self.logits(inputs, bool(training)))
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        """The one train step: under `fit` or the command line, on one device or many."""
+        return self._measure(data, *self.learn_from(data))
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self._measure(data, *self._loss_and_probabilities(data, training=False))
+
+    def learn_from(self, data: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """The one update: under `fit` or the command line, on one device or many."""
         with tf.GradientTape() as tape:
-            loss, results = self._score(data, training=True)
+            loss, probabilities = self._loss_and_probabilities(data, training=True)
             # Replicas' gradients are added, so each gives its share of the mean.
             share = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
         weights = self.trainable_weights
         self.optimizer.apply(tape.gradient(share, weights), weights)
         self.step.assign_add(1)
-        return results
-
-    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return self._score(data, training=False)[1]
+        return loss, probabilities
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        return super().compute_metrics(x, y["label"] if isinstance(y, Mapping) else y, y_pred, sample_weight)
+        return super().compute_metrics(
+            x, y["label"] if isinstance(y, Mapping) else y, y_pred, sample_weight
+        )
 
     def make_train_function(self, force: bool = False) -> Any:
         if not self.is_ready.numpy():
@@ -114,14 +119,19 @@ class PairModel(keras.Model):
         return self.dropout(values, step=tf.identity(self.step), site=site, training=training)
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "config": self.config.to_dict(), "sizes": list(self._sizes), "format": FORMAT}
+        return {
+            "name": self.name,
+            "config": self.config.to_dict(),
+            "sizes": list(self._sizes),
+            "format": FORMAT,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: object = None) -> Self:
         check_format(config["format"], "this model")
         return cls(Config(**config["config"]), TableSizes(*config["sizes"]), name=config["name"])
 
-    def _score(self, data: Any, training: bool) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def _loss_and_probabilities(self, data: Any, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         logits, labels = self.logits(inputs, training), gold_labels(targets)
         probabilities = tf.nn.softmax(logits)
@@ -132,9 +142,16 @@ class PairModel(keras.Model):
         else:  # the user compiled with a loss of their own, which Keras divides among replicas
             loss = self.compute_loss(inputs, labels, probabilities, weights, training)
             loss *= self.distribute_strategy.num_replicas_in_sync
+        return loss, probabilities
+
+    def _measure(
+        self, data: Any, loss: tf.Tensor, probabilities: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
+        labels = gold_labels(targets)
         tracker = next(metric for metric in self.metrics if metric.name == "loss")
         tracker.update_state(loss, sample_weight=tf.size(labels))
-        return loss, self.compute_metrics(inputs, labels, probabilities, weights)
+        return self.compute_metrics(inputs, labels, probabilities, weights)
 
     def _add_state(self, name: str) -> keras.Variable:
         return self.add_weight(

@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -108,7 +108,9 @@ class Run:
         with _reading(self.folder):
             return Vocabulary.load(self.folder)
 
-    def write_weights(self, variables: Mapping[str, Any], name: str = WEIGHTS, **state: Any) -> None:
+    def write_weights(
+        self, variables: Mapping[str, Any], name: str = WEIGHTS, **state: Any
+    ) -> None:
         arrays = {key: variable.numpy() for key, variable in variables.items()}
         with self._replacing(name) as partial, open(partial, "wb") as file:
             np.savez(file, state=json.dumps(state), **arrays)
@@ -119,6 +121,11 @@ class Run:
             for key, variable in variables.items():
                 variable.assign(arrays[key])
             return json.loads(str(arrays["state"]))
+
+    def read_arrays(self, names: Iterable[str]) -> list[np.ndarray]:
+        """The best weights' values."""
+        with _reading(self.folder / WEIGHTS), np.load(self.folder / WEIGHTS) as arrays:
+            return [arrays[name] for name in names]
 
     def write_metrics(self, entries: list[dict[str, Any]]) -> None:
         with self._replacing(_METRICS) as partial:

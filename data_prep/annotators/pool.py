@@ -37,16 +37,29 @@ class AnnotatorPool:
             self._environment["CUDA_VISIBLE_DEVICES"] = ""
         self._workers: list[loky.ProcessPoolExecutor] = []
 
-    def map(self, task: Callable[[Backend, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-        """Results in order. Only a few jobs are in flight, so `jobs` may be a long stream."""
+    def map(
+        self,
+        task: Callable[[Backend, Job], Result],
+        jobs: Iterable[Job],
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> Iterator[Result]:
+        """Results in order. Only a few jobs are in flight, so `jobs` may be a long stream.
+
+        `meanwhile` is called before each wait.
+        """
         pending: deque[Future[Result]] = deque()
+
+        def oldest() -> Result:
+            meanwhile()
+            return pending.popleft().result()
+
         try:
             for number, job in enumerate(jobs):
-                pending.append(self.submit(task, job, number % self._size))
+                pending.append(self._submit(task, job, number % self._size))
                 if len(pending) > 2 * self._size:
-                    yield pending.popleft().result()
+                    yield oldest()
             while pending:
-                yield pending.popleft().result()
+                yield oldest()
         except BrokenExecutor:
             self.close()
             raise InputError(
@@ -54,8 +67,8 @@ class AnnotatorPool:
                 "run the command again to go on"
             ) from None
 
-    def submit(
-        self, task: Callable[[Backend, Job], Result], job: Job, worker: int = 0
+    def _submit(
+        self, task: Callable[[Backend, Job], Result], job: Job, worker: int
     ) -> Future[Result]:
         while worker >= len(self._workers):
             self._workers.append(

@@ -80,7 +80,9 @@ class BiLSTM(Layer):
         return keras.layers.LSTM(
             self.units,
             kernel_initializer=keras.initializers.GlorotUniform(self.seed_for(name)),
-            recurrent_initializer=keras.initializers.Orthogonal(seed=self.seed_for(f"{name} state")),
+            recurrent_initializer=keras.initializers.Orthogonal(
+                seed=self.seed_for(f"{name} state")
+            ),
             return_sequences=True,
             seed=0,  # unused; without one, Keras would draw from Python's global generator
             dtype="mixed_bfloat16" if is_mixed else "float32",

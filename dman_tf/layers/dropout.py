@@ -38,7 +38,9 @@ class DecayingDropout(Layer):
             return values
         # Sixteen bits a value are plenty, and a quarter of the cost of 64.
         size, seed = tf.size(values), step_seed(self.seed_for(site), step)
-        bits = tf.random.stateless_uniform([size // 4 + 1], seed, None, None, tf.int64, alg="philox")
+        bits = tf.random.stateless_uniform(
+            [size // 4 + 1], seed, None, None, tf.int64, alg="philox"
+        )
         draws = tf.reshape(tf.reshape(tf.bitcast(bits, tf.int16), [-1])[:size], tf.shape(values))
         levels = tf.round(self.keep_probability(step) * _LEVELS)
         is_kept = draws <= tf.cast(levels - 1 - _LEVELS // 2, tf.int16)

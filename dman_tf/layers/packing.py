@@ -35,7 +35,9 @@ class Packing(NamedTuple):
             mask = tf.sequence_mask(tf.identity(lengths))
 
         order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-        position, rank = tf.unstack(tf.cast(tf.where(tf.transpose(tf.gather(mask, order))), "int32"), 2, 1)
+        position, rank = tf.unstack(
+            tf.cast(tf.where(tf.transpose(tf.gather(mask, order))), "int32"), 2, 1
+        )
         sentence = tf.gather(order, rank)
         step_sizes = tf.reduce_sum(tf.cast(mask, tf.int32), 0)
         step_starts = tf.concat([[0], tf.cumsum(step_sizes)], 0)
@@ -48,7 +50,9 @@ class Packing(NamedTuple):
             identity = tf.concat([identity, tf.cast(spelling, identity.dtype)], 1)
         distinct, word = tf.raw_ops.UniqueV2(x=identity, axis=[0])
         word = tf.reshape(word, [-1])
-        word_rows = tf.math.unsorted_segment_min(tf.range(tf.size(word)), word, tf.shape(distinct)[0])
+        word_rows = tf.math.unsorted_segment_min(
+            tf.range(tf.size(word)), word, tf.shape(distinct)[0]
+        )
         return cls(lengths, step_starts, sentence, position, rows, mirror, word, word_rows)
 
     @property

@@ -78,7 +78,9 @@ def _backward(
     grad = tf.convert_to_tensor(grad)
     transposed = tf.transpose(kernel)  # once: a product that transposes is a third slower
 
-    def retreat(step: tf.Tensor, d_state: tf.Tensor, d_cell: tf.Tensor, log: tf.TensorArray) -> tuple:
+    def retreat(
+        step: tf.Tensor, d_state: tf.Tensor, d_cell: tf.Tensor, log: tf.TensorArray
+    ) -> tuple:
         i, f, g, o, previous_cell, squashed = (values.read(step) for values in history)
         d_state = d_state + rows_of(grad, step)
         d_cell = d_cell + tf.raw_ops.TanhGrad(y=squashed, dy=d_state * o)

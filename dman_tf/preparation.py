@@ -1,0 +1,188 @@
+"""From sentence pairs to what a model trains on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from data_prep.annotators.cached import tag_with_cache
+from data_prep.batches import Batcher
+from data_prep.downloads import DataFolder
+from data_prep.errors import InputError
+from data_prep.files import TextFile
+from data_prep.glove import check_glove, glove_digest, is_parsed, load_glove
+from data_prep.markers.corpus import tokenise_pairs
+from data_prep.markers.tsv import marker_pairs_from_rows
+from data_prep.nli import Pair, label_index, pairs_from_rows, read_labelled_pairs
+from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
+from data_prep.vocabulary import (
+    RANDOM,
+    Vocabulary,
+    glove_vocabulary,
+    random_origin,
+    random_vocabulary,
+    tag_tables,
+)
+from dman_tf.config import Config
+from dman_tf.runs import Run
+
+Rows = Iterable[Sequence[Any]] | str | Path
+_SCORING_BATCH = 120
+
+
+@dataclass(frozen=True)
+class Data:
+    """Named splits of pairs, and the vocabulary that the split `train` gave."""
+
+    config: Config
+    vocabulary: Vocabulary
+    splits: Mapping[str, PairSet]
+    extra_pairs: int = 0  # the last rows of `train`, of which an epoch takes only a share
+
+    def batcher(self, split: str) -> Batcher:
+        if split not in self.splits:
+            raise InputError(f"there is no split {split!r}, only {', '.join(self.splits)}")
+        return Batcher(self.splits[split], self.vocabulary, self.config.word_characters)
+
+    def epoch_rows(self, train: Batcher, epoch: int) -> list[np.ndarray]:
+        """An epoch's batches, which follow from the seed and the epoch alone."""
+        c, own = self.config, len(train.pairs) - self.extra_pairs
+        random = np.random.default_rng([c.seed, epoch])
+        extra = random.permutation(self.extra_pairs)[: round(c.snli_share * self.extra_pairs)]
+        size = c.batch_size if train.pairs.is_tagged else c.dmp_batch_size
+        return train.training_rows(np.concatenate([np.arange(own), own + extra]), size, random)
+
+    def dataset(self, split: str = "train", shuffle: bool | None = None) -> Any:
+        """(inputs, targets) as a `tf.data.Dataset`.
+
+        `train` is shuffled anew on each pass unless `shuffle=False`; other splits keep their order.
+        """
+        import tensorflow as tf  # not before annotation has ended
+
+        from dman_tf.signatures import batch_signature
+
+        batcher, epochs = self.batcher(split), count()
+        size = len(batcher.pairs)
+
+        def rows(epoch: int) -> list[np.ndarray]:
+            if split == "train" if shuffle is None else shuffle:
+                return self.epoch_rows(batcher, epoch)
+            return np.split(np.arange(size), range(_SCORING_BATCH, size, _SCORING_BATCH))
+
+        def batches() -> Iterable[Any]:
+            return ((batcher.inputs(batch), batcher.targets(batch)) for batch in rows(next(epochs)))
+
+        dataset = tf.data.Dataset.from_generator(batches, output_signature=batch_signature(batcher))
+        return dataset.apply(tf.data.experimental.assert_cardinality(len(rows(0)))).prefetch(2)
+
+
+class WordVectors:
+    """The vectors that a configuration names: GloVe, another file in its format, or random."""
+
+    def __init__(self, config: Config, data: DataFolder) -> None:
+        self._config = config
+        self._file: TextFile | None = None
+        if config.word_vectors == "glove":
+            self._file = data.find("glove", "glove.840B.300d.txt")
+        elif config.word_vectors != RANDOM:
+            self._file = TextFile(Path(config.word_vectors))
+        self._is_download = bool(self._file and self._file.path in data.missing.values())
+
+    def check(self) -> list[str]:
+        """Check what can be checked quickly, and name the work that is left."""
+        if self._file is None or is_parsed(self._file, self._config.word_dim):
+            return []
+        if not self._is_download:
+            check_glove(self._file, self._config.word_dim)
+        return [f"read the word vectors in {self._file} into the cache"]
+
+    def origin(self) -> str:
+        if self._file is None:
+            return random_origin(self._config.seed)
+        return glove_digest(self._file, self._config.word_dim)
+
+    def vocabulary(self, train: PairSet) -> Vocabulary:
+        c = self._config
+        if self._file is None:
+            return random_vocabulary(train, c.word_dim, c.seed)
+        return glove_vocabulary(train, load_glove(self._file, c.word_dim), c.common_words)
+
+
+def prepare(config: Config, train: Rows, **splits: Rows) -> Data:
+    """Tag NLI pairs for `build_dman(config, data.vocabulary)`.
+
+    Each split is a file, or rows of (premise, hypothesis, label) or (..., label, votes), where
+    labels are names. Rows of splits other than `train` may leave the label out, for `predict`.
+    """
+    index = label_index(config.labels, config.numbered_labels)
+    pairs = {
+        name: read_labelled_pairs(TextFile(Path(rows)), config.labels, config.numbered_labels)
+        if isinstance(rows, str | Path)
+        else list(pairs_from_rows(rows, index, name, needs_label=name == "train"))
+        for name, rows in {"train": train, **splits}.items()
+    }
+    pairs["train"] = sample(pairs["train"], config)
+    encoder = open_encoder(config)
+    vectors = _fetched_vectors(config)
+    if encoder:
+        encoder.check_vectors(vectors.origin())
+    tagged = split_rows(tag_pairs(pairs, config), {name: len(rows) for name, rows in pairs.items()})
+    tags = tag_tables(tagged["train"], config.pos_dim, config.ner_dim, config.seed)
+    return Data(config, with_words(tags, vectors.vocabulary(tagged["train"])), tagged)
+
+
+def prepare_markers(config: Config, train: Iterable[Sequence[str]], **splits: Any) -> Data:
+    """Tokenise rows of (S1, S2, marker) for `build_dmp(config, data.vocabulary)`."""
+    pairs = {
+        name: list(marker_pairs_from_rows(rows, name))
+        for name, rows in {"train": train, **splits}.items()
+    }
+    vectors = _fetched_vectors(config)
+    sizes = {name: len(rows) for name, rows in pairs.items()}
+    tokenised = split_rows(tokenise_pairs(chain(*pairs.values())), sizes)
+    return Data(config, vectors.vocabulary(tokenised["train"]), tokenised)
+
+
+def open_encoder(config: Config) -> Run | None:
+    return Run.open_encoder(Path(config.encoder), config) if config.has_pretrained_encoder else None
+
+
+def sample(pairs: list[Pair], config: Config) -> list[Pair]:
+    if not 0 < config.limit < len(pairs):
+        return pairs
+    chosen = np.random.default_rng(config.seed).permutation(len(pairs))[: config.limit]
+    return [pairs[row] for row in chosen]
+
+
+def tag_pairs(splits: Mapping[str, list[Pair]], config: Config) -> PairSet:
+    pairs = list(chain(*splits.values()))
+    tagged = tag_with_cache(config.annotator, distinct_sentences(pairs))
+    return tagged_pairset(pairs, tagged, len(config.labels))
+
+
+def split_rows(pairs: PairSet, sizes: Mapping[str, int]) -> dict[str, PairSet]:
+    splits, start = {}, 0
+    for name, size in sizes.items():
+        if not size:
+            raise InputError(f"{name} holds no pairs")
+        splits[name] = pairs.subset(slice(start, start + size))
+        start += size
+    return splits
+
+
+def with_words(tags: Vocabulary, words: Vocabulary) -> Vocabulary:
+    return replace(tags, words=words.words, word_vectors=words.word_vectors, origin=words.origin)
+
+
+def _fetched_vectors(config: Config) -> WordVectors:
+    folder = DataFolder(Path(config.data))
+    vectors = WordVectors(config, folder)
+    vectors.check()
+    for stage in folder.check_downloads():
+        logging.warning(f"About to {stage}")
+    folder.download()
+    return vectors
