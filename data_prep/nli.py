@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from absl import logging
+
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError, nearest
 from data_prep.files import TextFile, files_under
 from data_prep.records import VOTE_FIELDS, Record, read_records
-from data_prep.text import clean_sentence, row_values
+from data_prep.text import TooLongError, clean_sentence, row_values
 
 LABELS = ("entailment", "neutral", "contradiction")
 _NO_CONSENSUS = ("-", "-1")
@@ -66,9 +68,16 @@ def read_pairs(file: TextFile) -> Iterator[Pair]:
 
 
 def read_labelled_pairs(
-    file: TextFile, labels: Sequence[str] = LABELS, numbered: Sequence[str] = ()
+    file: TextFile,
+    labels: Sequence[str] = LABELS,
+    numbered: Sequence[str] = (),
+    is_training: bool = False,
 ) -> list[Pair]:
-    """The rows that have a gold label. `numbered` names the labels that 0, 1, ... stand for."""
+    """The rows that have a gold label. `numbered` names the labels that 0, 1, ... stand for.
+
+    A training row past the length limit is named and left out. Elsewhere it is refused, since
+    leaving it out would change a score.
+    """
     index = label_index(labels, numbered)
     pairs = []
     for row, record in read_records(file):
@@ -76,7 +85,9 @@ def read_labelled_pairs(
             if pair := labelled_pair(record, index):
                 pairs.append(pair)
         except InputError as error:
-            raise file.error(row, error) from None
+            if not (is_training and isinstance(error, TooLongError)):
+                raise file.error(row, error) from None
+            logging.warning(f"Left out of training: {file.error(row, error)}")
     if not pairs:
         raise InputError(f"{file} holds no labelled pairs")
     return pairs

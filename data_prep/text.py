@@ -8,6 +8,10 @@ from data_prep.errors import InputError
 MAX_CHARACTERS = 5_000  # attention is quadratic in length; MultiNLI's longest is under half of this
 
 
+class TooLongError(InputError):
+    pass
+
+
 def row_values(row: object, fields: Sequence[str]) -> list[object]:
     """The values of a row that was given in Python. A bare string would be read letter by letter."""
     if isinstance(row, str | Mapping) or not isinstance(row, Collection) or len(row) > len(fields):
@@ -25,7 +29,7 @@ def clean_sentence(text: object, role: str) -> str:
     if not text:
         raise InputError(f"the {role} is empty")
     if len(text) > MAX_CHARACTERS:
-        raise InputError(
+        raise TooLongError(
             f"the {role} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
         )
     try:

@@ -81,6 +81,7 @@ def main(arguments: argparse.Namespace) -> int:
     from dman_tf import commands
 
     logging.get_absl_handler().setFormatter(python_logging.Formatter("%(message)s"))
+    python_logging.getLogger("gensim").setLevel(python_logging.ERROR)
     warnings.formatwarning = lambda message, *_, **__: f"dman: warning: {message}\n"
     try:
         getattr(commands, arguments.command)(arguments)

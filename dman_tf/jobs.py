@@ -151,8 +151,9 @@ class NliJob(Job):
     def _pairs(self, split: str) -> list[Pair]:
         c, file = self.config, self._files[split]
         if file not in self._read:
-            pairs = read_labelled_pairs(file, c.labels, c.numbered_labels)
-            self._read[file] = sample(pairs, c) if split in ("train", _EXTRA) else pairs
+            is_training = split in ("train", _EXTRA)
+            pairs = read_labelled_pairs(file, c.labels, c.numbered_labels, is_training)
+            self._read[file] = sample(pairs, c) if is_training else pairs
         return self._read[file]
 
     def _tags(self, train: PairSet) -> Vocabulary:

@@ -120,7 +120,9 @@ def prepare(config: Config, train: Rows, **splits: Rows) -> Data:
     """
     index = label_index(config.labels, config.numbered_labels)
     pairs = {
-        name: read_labelled_pairs(TextFile(Path(rows)), config.labels, config.numbered_labels)
+        name: read_labelled_pairs(
+            TextFile(Path(rows)), config.labels, config.numbered_labels, name == "train"
+        )
         if isinstance(rows, str | Path)
         else list(pairs_from_rows(rows, index, name, needs_label=name == "train"))
         for name, rows in {"train": train, **splits}.items()
