@@ -3,7 +3,9 @@
 S2 is the clause that the marker introduces, and S1 the clause that it is linked to.
 """
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from data_prep.annotators.interface import Parsed
@@ -38,6 +40,12 @@ _IDIOMS = {
     *("as if", "even if", "only if", "if only", "so that", "so as", "so too", "so long", "so far"),
     *("so much", "but that", "but for", "but also", "not because", "still less", "still more"),
 }
+# After these, "if" and "when" open a question that is reported, not a condition or a time.
+_ASKING = re.compile(
+    r"ask|wonder|doubt|inquir|enquir|kn[oe]w|see|say$|said|tell|told|sure|care|mind"
+)
+# A clause that ends in one of these was cut short.
+_DANGLING = {"and", "but", "or", "yet", "to", "the", "a", "said", "cried", "replied", "asked"}
 _SUBJECTS = {"nsubj", "nsubjpass", "csubj", "csubjpass", "expl"}
 _MAIN_CLAUSES = {"root", "conj", "ccomp", "parataxis"}
 _CONJUNCTIONS = ("and", "but", "or", "yet")
@@ -94,6 +102,10 @@ class _Tree:
         infinitive = any(self.pos[child] == "TO" for child in self.dependents(head, "aux", "mark"))
         return tensed and not infinitive and bool(self.dependents(head, *_SUBJECTS))
 
+    def is_subordinate(self, span: list[int], head: int) -> bool:
+        marks = set(self.dependents(head, "mark")) & set(span)
+        return bool(marks) or self.pos[span[0]] in ("WDT", "WP$")
+
     def clause_around(self, head: int) -> int | None:
         """Climb from a verb that borrows its subject to the clause that holds the subject."""
         while not self.is_clause(head):
@@ -119,8 +131,7 @@ class _Tree:
         while before and before[-1] in (*_CONJUNCTIONS, "for", "'", '"'):
             before.pop()
         joined = span[0] > 0 and self.lower[span[0] - 1] in _CONJUNCTIONS
-        is_complement = self.lower[span[0]] == "that" and self.relations[span[0]] == "mark"
-        return not is_complement and (not before or joined or before[-1] in _BREAKS)
+        return not before or joined or before[-1] in _BREAKS
 
     def closes(self, span: list[int]) -> bool:
         """Whether a statement could end where the span does."""
@@ -140,8 +151,10 @@ def _clauses(
         return None
     subtree = tree.subtree(second_head)
     second = tree.span({token for token in subtree if token > marker}, second_head)
-    if not second or tree.has_words(marker + 1, second[0]):
+    if not second or set(tree.words[marker + 1 : second[0]]) - {","}:
         return None
+    if tree.is_subordinate(second, second_head):
+        return None  # "but only because he left"
     if rule.follows and not tree.has_words(0, marker):
         same_voice = marker == 0 and not set(previous[-1:]) & {'"', "'"} and "?" not in previous
         is_whole = tree.heads[second_head] < 0 and tree.closes(second)
@@ -162,9 +175,21 @@ def _clauses(
         left, right = [marker, *second], first
     if not first or tree.has_words(left[-1] + 1, right[0]):
         return None
-    if not (tree.opens(left) and tree.closes(right)):
+    if not (tree.opens(left) and tree.closes(right)) or tree.is_subordinate(first, first_head):
+        return None
+    if not rule.follows and left is first and _reads_two_ways(tree, marker, second_head):
         return None
     return tree.text(first), tree.text(second)
+
+
+def _reads_two_ways(tree: _Tree, marker: int, second_head: int) -> bool:
+    """For a subordinate clause that comes last, where parsers often guess wrong."""
+    is_reported = tree.lower[marker] in ("if", "when") and tree.is_word(marker - 1)
+    if is_reported and any(map(_ASKING.match, tree.lower[max(marker - 2, 0) : marker])):
+        return True
+    # "They knelt when they landed and blessed him": the last verb may belong to either clause.
+    tails = tree.dependents(second_head, "conj", "advcl")
+    return any(not tree.dependents(tail, *_SUBJECTS) for tail in tails if tail > second_head)
 
 
 def _introduced_clause(tree: _Tree, marker: int, rule: Rule) -> int | None:
@@ -211,8 +236,10 @@ def _tidy(clause: Sequence[str]) -> list[str]:
     if not kept:
         return []
     tokens = list(clause[kept[0] : kept[-1] + 1])
-    if '"' in tokens or tokens.count("(") != tokens.count(")"):
+    # An apostrophe on its own is a quote, unless it ends a plural's possessive.
+    has_quote = any(b == '"' or (b == "'" and a[-1] != "s") for a, b in pairwise(tokens))
+    if has_quote or tokens.count("(") != tokens.count(")"):
         return []  # the clause runs across the edge of a speech or an aside
-    if tokens[-1].lower() in _CONJUNCTIONS:
+    if tokens[-1].lower() in _DANGLING or tokens[0].lower() in ("which", "until", "than"):
         return []
     return [tokens[0][0].upper() + tokens[0][1:], *tokens[1:], "."]
