@@ -9,21 +9,25 @@ from dman_tf.config import Config
 
 if TYPE_CHECKING or "keras" in sys.modules:
     # With Keras already loaded this is cheap, and it lets `keras.saving.load_model` find them.
-    from dman_tf.dman import build_dman
-    from dman_tf.dmp import build_dmp
+    from dman_tf.dman import DMAN, build_dman
+    from dman_tf.dmp import DMP, build_dmp
 
 if TYPE_CHECKING:
     from dman_tf.predictor import load
     from dman_tf.preparation import prepare, prepare_markers
+    from dman_tf.runs import save
 
-__all__ = ["Config", "InputError", "build_dman", "build_dmp", "load", "prepare", "prepare_markers"]
+__all__ = ["DMAN", "DMP", "Config", "InputError", "build_dman", "build_dmp", "load", "prepare", "prepare_markers", "save"]
 
 _HOMES = {
+    "DMAN": "dman",
+    "DMP": "dmp",
     "build_dman": "dman",
     "build_dmp": "dmp",
     "load": "predictor",
     "prepare": "preparation",
     "prepare_markers": "preparation",
+    "save": "runs",
 }
 
 

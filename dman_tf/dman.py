@@ -32,7 +32,7 @@ class DMAN(PairModel):
     length, 3].
     """
 
-    SIDES = NLI_SIDES
+    KIND, SIDES = "dman", NLI_SIDES
 
     def __init__(
         self, config: Config, sizes: TableSizes, name: str = "dman", **options: Any

@@ -21,7 +21,7 @@ from dman_tf.pair_model import Inputs, PairModel, TableSizes
 class DMP(PairModel):
     """Eq. 1-4. Inputs: `first_words` and `second_words`, [batch, length] word ids."""
 
-    SIDES = MARKER_SIDES
+    KIND, SIDES = "dmp", MARKER_SIDES
 
     def __init__(
         self, config: Config, sizes: TableSizes, name: str = "dmp", **options: Any
@@ -37,6 +37,10 @@ class DMP(PairModel):
         super().build()
         self.encoder.build((None, self.config.word_dim))
         self.classifier.build((None, 16 * self.config.hidden))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return MARKERS
 
     def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
         words = self.sides(inputs, "words")

@@ -35,6 +35,7 @@ class TableSizes(NamedTuple):
 class PairModel(keras.Model):
     """A classifier of sentence pairs. Calling it gives probabilities."""
 
+    KIND: ClassVar[str]
     SIDES: ClassVar[tuple[str, str]]
     dropout: DecayingDropout
 
@@ -50,6 +51,10 @@ class PairModel(keras.Model):
         self.step = self._add_state("step")
         # A weight, so that it follows the others through `save` and `load_weights`.
         self.is_ready = self._add_state("is_ready")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.config.labels
 
     def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
         raise NotImplementedError

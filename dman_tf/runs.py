@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from absl import logging
@@ -18,6 +18,9 @@ from data_prep.cache import filling
 from data_prep.errors import InputError
 from data_prep.vocabulary import Vocabulary
 from dman_tf.config import Config
+
+if TYPE_CHECKING:
+    from dman_tf.pair_model import PairModel
 
 FORMAT = 1
 WEIGHTS, CHECKPOINT = "weights.npz", "checkpoint.npz"
@@ -34,15 +37,16 @@ class Run:
 
     @classmethod
     def create(
-        cls, folder: Path, kind: str, config: Config, vocabulary: Vocabulary, **facts: Any
+        cls, folder: Path, model: "PairModel", vocabulary: Vocabulary, inputs: str = ""
     ) -> Self:
         """Start a run. One that is already in the folder moves aside, so none is ever lost."""
+        config = model.config
         check_destination(folder, config)
         annotator = {
             "name": full_name(config.annotator),
             "version": installed_version(config.annotator),
         }
-        facts = {"kind": kind, "annotator": annotator, "word_vectors": vocabulary.origin, **facts}
+        facts = {"kind": model.KIND, "labels": model.labels, "annotator": annotator, "word_vectors": vocabulary.origin, "inputs": inputs}
         place = folder.resolve()
         with filling(place) as partial:
             vocabulary.save(partial)
@@ -147,6 +151,15 @@ class Run:
         partial = self.folder / f".{name}.partial"
         yield partial
         partial.replace(self.folder / name)
+
+
+def save(model: "PairModel", vocabulary: Vocabulary, folder: str | Path) -> None:
+    """Write a model that was trained by `fit` as a run folder, for `load` or as an encoder."""
+    if not np.array_equal(model.glove.table, vocabulary.word_vectors):
+        raise InputError("this is not the vocabulary that the model was built with")
+    run = Run.create(Path(folder), model, vocabulary)
+    run.write_weights(model.stored_weights())
+    run.finish({"steps": int(model.step.numpy())})
 
 
 def check_format(version: int, subject: str) -> None:

@@ -12,7 +12,6 @@ from absl import logging
 
 from data_prep.batches import Batcher
 from data_prep.errors import InputError
-from data_prep.markers.rules import MARKERS
 from data_prep.progress import progress
 from dman_tf.dman import build_dman
 from dman_tf.dmp import build_dmp
@@ -37,8 +36,6 @@ class History:
 class Trainer:
     """Trains DMAN. The first split after `train` is the dev set."""
 
-    kind = "dman"
-
     def __init__(self, data: Data, strategy: tf.distribute.Strategy) -> None:
         self.data, self.config, self.strategy = data, data.config, strategy
         self.is_chief = is_chief(strategy)
@@ -54,9 +51,6 @@ class Trainer:
 
     def build_model(self) -> PairModel:
         return build_dman(self.config, self.data.vocabulary)
-
-    def labels(self) -> tuple[str, ...]:
-        return self.config.labels
 
     def last_step(self) -> int:
         return self.config.epochs * self.steps_per_epoch
@@ -96,7 +90,7 @@ class Trainer:
 
     def _start(self, folder: Path, inputs: str) -> Run | None:
         inputs = f"{inputs} {self.data.vocabulary.origin} {self._starting_digest()}"
-        run = Run.resumable(folder, self.kind, self.config, inputs)
+        run = Run.resumable(folder, self.model.KIND, self.config, inputs)
         if run:
             self.history = History(**run.read_weights(self._training_state(), CHECKPOINT))
             logging.info(f"Going on from step {self.history.step:,} in {folder}")
@@ -105,8 +99,7 @@ class Trainer:
                 f"to go on with a stopped run, every worker must see the same {folder}"
             )
         if not run and self.is_chief:
-            facts = {"labels": self.labels(), "inputs": inputs}
-            run = Run.create(folder, self.kind, self.config, self.data.vocabulary, **facts)
+            run = Run.create(folder, self.model, self.data.vocabulary, inputs)
         return run
 
     def _train_until_done(self, run: Run | None) -> list[np.ndarray]:
@@ -194,13 +187,8 @@ class Trainer:
 class MarkerTrainer(Trainer):
     """Pre-trains DMP: a fixed number of epochs, halving the rate when dev falls (Section 5.2)."""
 
-    kind = "dmp"
-
     def build_model(self) -> PairModel:
         return build_dmp(self.config, self.data.vocabulary)
-
-    def labels(self) -> tuple[str, ...]:
-        return MARKERS
 
     def last_step(self) -> int:
         return self.config.dmp_epochs * self.steps_per_epoch

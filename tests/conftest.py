@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from data_prep.annotators.names import installed_version
+from data_prep.synthetic import write_sample
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["DMAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DMAN_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real data in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def english_spacy():
+    if not installed_version("spacy"):
+        pytest.skip("needs spaCy's en_core_web_sm")
+    return "spacy"
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The demo's synthetic data."""
+    folder = tmp_path_factory.mktemp("synthetic")
+    write_sample(folder)
+    return folder
