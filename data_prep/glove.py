@@ -29,7 +29,14 @@ class Glove:
 
 def check_glove(file: TextFile, width: int) -> None:
     """A quick look at the start of the file, for use before long work."""
-    _parse(file, list(islice(_entries(file), 10)), width)
+    start = list(islice(_entries(file), 10))
+    if not start:
+        raise InputError(f"{file} holds no word vectors")
+    # A few of GloVe's tokens hold spaces, so only the first row can tell a wrong width.
+    row, line = start[0]
+    if line.count(" ") != width:
+        raise file.error(row, f"the vector has {line.count(' ')} values, but word_dim is {width}")
+    _parse(file, start, width)
 
 
 def is_parsed(file: TextFile, width: int) -> bool:
@@ -55,6 +62,7 @@ def _parsed(file: TextFile, width: int) -> Path:
 
 
 def _convert(file: TextFile, width: int, folder: Path) -> None:
+    check_glove(file, width)
     words: list[str] = []
     digest = hashlib.sha256()
     entries = iter(progress(_entries(file), "Reading word vectors", "words"))
@@ -81,12 +89,7 @@ def _entries(file: TextFile) -> Iterator[tuple[int, str]]:
 def _parse(
     file: TextFile, chunk: list[tuple[int, str]], width: int
 ) -> tuple[list[str], np.ndarray]:
-    if not chunk:
-        raise InputError(f"{file} holds no word vectors")
     words, numbers = [], []
-    # A few of GloVe's tokens hold spaces, so only the first row can tell a wrong width.
-    if chunk[0][0] <= 2 and (found := chunk[0][1].count(" ")) != width:
-        raise file.error(chunk[0][0], f"the vector has {found} values, but word_dim is {width}")
     for row, line in chunk:
         spaces_in_word = line.count(" ") - width
         if spaces_in_word < 0:

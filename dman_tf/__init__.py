@@ -17,7 +17,18 @@ if TYPE_CHECKING:
     from dman_tf.preparation import prepare, prepare_markers
     from dman_tf.runs import save
 
-__all__ = ["DMAN", "DMP", "Config", "InputError", "build_dman", "build_dmp", "load", "prepare", "prepare_markers", "save"]
+__all__ = [
+    "DMAN",
+    "DMP",
+    "Config",
+    "InputError",
+    "build_dman",
+    "build_dmp",
+    "load",
+    "prepare",
+    "prepare_markers",
+    "save",
+]
 
 _HOMES = {
     "DMAN": "dman",

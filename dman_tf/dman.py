@@ -137,7 +137,7 @@ def build_dman(config: Config, vocabulary: Vocabulary | None = None) -> DMAN:
         weights = model.stored_weights()
         run.read_weights({name: weights[name] for name in weights if name.startswith("encoder/")})
     model.is_ready.assign(int(has_vectors and bool(config.encoder)))
-    model.compile(nli_optimizer(config), metrics=["accuracy"])
+    model.compile_with(nli_optimizer(config))
     return model
 
 

@@ -54,5 +54,5 @@ def build_dmp(config: Config, vocabulary: Vocabulary | None = None) -> DMP:
     """A compiled marker model. Without a vocabulary it trains only if word_vectors="random"."""
     model = DMP(config, TableSizes.of(config, vocabulary))
     model.is_ready.assign(int(model.start_from(vocabulary)))
-    model.compile(marker_optimizer(config), metrics=["accuracy"])
+    model.compile_with(marker_optimizer(config))
     return model

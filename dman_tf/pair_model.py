@@ -96,6 +96,10 @@ class PairModel(keras.Model):
             )
         return super().make_train_function(force)
 
+    def compile_with(self, optimizer: keras.optimizers.Optimizer) -> None:
+        self.compile(optimizer, metrics=["accuracy"])
+        optimizer.build(self.trainable_weights)  # unbuilt, it would skip being restored
+
     def start_from(self, vocabulary: Vocabulary | None) -> bool:
         """Fill the tables. Returns whether they now hold what the configuration asks for."""
         if vocabulary is not None:
@@ -116,6 +120,11 @@ class PairModel(keras.Model):
     def stored_weights(self) -> dict[str, keras.Variable]:
         """By name, all that training changes. Word vectors are stored once, with the vocabulary."""
         return {w.path.partition("/")[2]: w for w in self.weights if w is not self.glove.table}
+
+    def training_state(self) -> dict[str, keras.Variable]:
+        """The stored weights and the optimiser's: what a checkpoint holds."""
+        slots = enumerate(self.optimizer.variables)
+        return self.stored_weights() | {f"optimizer/{number}": slot for number, slot in slots}
 
     def sides(self, inputs: Inputs, feature: str) -> list[tf.Tensor]:
         return [tf.convert_to_tensor(inputs[f"{side}_{feature}"]) for side in self.SIDES]

@@ -46,7 +46,13 @@ class Run:
             "name": full_name(config.annotator),
             "version": installed_version(config.annotator),
         }
-        facts = {"kind": model.KIND, "labels": model.labels, "annotator": annotator, "word_vectors": vocabulary.origin, "inputs": inputs}
+        facts = {
+            "kind": model.KIND,
+            "labels": model.labels,
+            "annotator": annotator,
+            "word_vectors": vocabulary.origin,
+            "inputs": inputs,
+        }
         place = folder.resolve()
         with filling(place) as partial:
             vocabulary.save(partial)

@@ -41,7 +41,6 @@ class Trainer:
         self.is_chief = is_chief(strategy)
         with strategy.scope():
             self.model = self.build_model()
-            self.model.optimizer.build(self.model.trainable_weights)
         self.batchers = {name: data.batcher(name) for name in data.splits}
         self.train_set, self.dev_set, *_ = self.batchers.values()
         self.steps_per_epoch = len(data.epoch_rows(self.train_set, 0))
@@ -92,7 +91,7 @@ class Trainer:
         inputs = f"{inputs} {self.data.vocabulary.origin} {self._starting_digest()}"
         run = Run.resumable(folder, self.model.KIND, self.config, inputs)
         if run:
-            self.history = History(**run.read_weights(self._training_state(), CHECKPOINT))
+            self.history = History(**run.read_weights(self.model.training_state(), CHECKPOINT))
             logging.info(f"Going on from step {self.history.step:,} in {folder}")
         if not agree(self.strategy, self.history.step):
             raise InputError(
@@ -117,7 +116,7 @@ class Trainer:
                 if run and self.is_chief:
                     if history.best is entry:
                         run.write_weights(stored)
-                    run.write_weights(self._training_state(), CHECKPOINT, **asdict(history))
+                    run.write_weights(self.model.training_state(), CHECKPOINT, **asdict(history))
                     run.write_metrics(history.entries)
                     bar.clear()
                     logging.info(_LOG_LINE.format(**entry))
@@ -147,7 +146,7 @@ class Trainer:
             "epoch": round(history.step / self.steps_per_epoch, 3),
             "loss": total_loss / pairs,
             "dev_accuracy": self.accuracy(self.dev_set),
-            "learning_rate": float(self.model.optimizer.learning_rate),
+            "learning_rate": float(self.model.optimizer.learning_rate.numpy()),
             "keep": float(self.model.dropout.keep_probability(tf.constant(history.step - 1))),
             "pairs_per_second": round(speed, 1),
         }
@@ -174,10 +173,6 @@ class Trainer:
             "majority_accuracy": float(np.mean(labels == commonest)),
         }
 
-    def _training_state(self) -> dict[str, Any]:
-        slots = enumerate(self.model.optimizer.variables)
-        return self.model.stored_weights() | {f"optimizer/{n}": slot for n, slot in slots}
-
     def _starting_digest(self) -> int:
         """Changes if the encoder was pre-trained anew since the run began."""
         weights = self.model.encoder.weights if self.config.has_pretrained_encoder else []
@@ -202,7 +197,9 @@ class MarkerTrainer(Trainer):
     def end_epoch(self) -> None:
         scores = [entry["dev_accuracy"] for entry in self.history.entries[-2:]]
         if scores[-1] < scores[0]:
-            self.model.optimizer.learning_rate = float(self.model.optimizer.learning_rate) / 2
+            self.model.optimizer.learning_rate = (
+                float(self.model.optimizer.learning_rate.numpy()) / 2
+            )
 
 
 _LOG_LINE = (

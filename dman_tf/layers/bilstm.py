@@ -77,7 +77,7 @@ class BiLSTM(Layer):
 
     def _lstm(self, name: str) -> keras.layers.LSTM:
         is_mixed = self.hardware == Hardware("padded", "bfloat16")
-        return keras.layers.LSTM(
+        lstm = keras.layers.LSTM(
             self.units,
             kernel_initializer=keras.initializers.GlorotUniform(self.seed_for(name)),
             recurrent_initializer=keras.initializers.Orthogonal(
@@ -88,6 +88,8 @@ class BiLSTM(Layer):
             dtype="mixed_bfloat16" if is_mixed else "float32",
             name=name,
         )
+        lstm.supports_masking = True  # it does, but Keras warns otherwise
+        return lstm
 
 
 class SentenceEncoder(Layer):

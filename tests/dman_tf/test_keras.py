@@ -40,7 +40,10 @@ def test_nothing_trains_on_what_was_not_asked_for(unset, tmp_path):
 
 def test_fit_with_callbacks_then_load_in_a_new_process(tmp_path):
     inputs, (targets, _) = padded(random_pairs(12)), random_targets(12)
-    model, path = scrambled(TINY.replace(optimizer="adam", learning_rate=0.02)), tmp_path / "m.keras"
+    model, path = (
+        scrambled(TINY.replace(optimizer="adam", learning_rate=0.02)),
+        tmp_path / "m.keras",
+    )
     before = model.evaluate(inputs, targets, verbose=0, return_dict=True)
     callbacks = [keras.callbacks.ModelCheckpoint(path)]
     model.fit(inputs, targets, 5, 4, 0, callbacks, validation_data=(inputs, targets))
@@ -87,7 +90,9 @@ def test_from_raw_pairs_to_an_encoder_to_a_run_folder(sample, tmp_path):
     save(dmp, markers.vocabulary, tmp_path / "encoder")
 
     config = config.replace(encoder=tmp_path / "encoder")
-    new = [("A dog is running in the park.", "The animal is " + verb) for verb in ("moving.", "lying")]
+    new = [
+        ("A dog is running in the park.", "The animal is " + verb) for verb in ("moving.", "lying")
+    ]
     data = prepare(config, sample / "train.jsonl", dev=sample / "dev.jsonl", new=new)
     model = build_dman(config, data.vocabulary)
     for ours, theirs in zip(model.encoder.weights, dmp.encoder.weights, strict=True):

@@ -1,0 +1,103 @@
+"""The GPU path: what can be checked without a GPU, and what runs when there is one."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras.src.backend.tensorflow import rnn
+from numpy.testing import assert_allclose
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+from dman_tf import build_dman, hardware
+from dman_tf.hardware import Hardware
+from tests.dman_tf import oracle
+from tests.dman_tf.tiny import (
+    STEADY,
+    TINY,
+    gradients,
+    padded,
+    random_pairs,
+    random_targets,
+    scrambled,
+    weights_of,
+)
+
+needs_gpu = pytest.mark.skipif(not hardware.gpu_count(), reason="needs a GPU")
+# These work on a few hundred integers, or on a batch's logits, so the host is the place for them.
+ON_HOST = {"UniqueV2"}
+
+
+@pytest.fixture
+def as_if_on_gpu(monkeypatch):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 1)
+    monkeypatch.setattr(rnn, "_is_gpu_available", lambda: True)
+
+
+def runs_on_gpu(operation):
+    types = {name: value.type for name, value in operation.node_def.attr.items() if value.type}
+    return any(
+        kernel.device_type in ("GPU", "DEFAULT")
+        and all(types.get(c.name, 0) in (0, *c.allowed_values.list.type) for c in kernel.constraint)
+        for kernel in get_registered_kernels_for_op(operation.type).kernel
+    )
+
+
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="needs TensorFlow's CUDA build")
+@pytest.mark.parametrize(
+    "changes", [{}, {"precision": "bfloat16", "optimizer": "adam", "attention": "softmax"}]
+)
+def test_the_gpu_graph_calls_cudnn_and_has_a_kernel_for_each_operation(as_if_on_gpu, changes):
+    model, batch = (
+        build_dman(TINY.replace(**changes)),
+        (padded(random_pairs(3)), random_targets(3)[0]),
+    )
+    batch = tf.nest.map_structure(lambda a: a.astype("i4") if a.dtype == "i8" else a, batch)
+    graph = tf.function(model.train_step, autograph=False).get_concrete_function(batch).graph
+    kinds = [operation.type for operation in graph.get_operations()]
+    assert kinds.count("CudnnRNNV3") == kinds.count("CudnnRNNBackpropV3") == 6
+    assert not {"While", "StatelessWhile"} & set(kinds)
+    assert {op.type for op in graph.get_operations() if not runs_on_gpu(op)} <= ON_HOST
+
+
+def test_xla_stays_off_under_a_users_own_compile(as_if_on_gpu, monkeypatch):
+    gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
+    model, plain = build_dman(TINY), keras.Sequential([keras.layers.Dense(1)])
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [gpu])
+    for each in (model, plain):
+        each.compile("adam")
+    assert (model.jit_compile, plain.jit_compile) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "has_bfloat16", "expected"),
+    [
+        (0, False, ("packed", "float32")),
+        (0, True, ("packed", "bfloat16")),
+        (1, True, ("padded", "float32")),
+    ],
+)
+def test_the_kernel_and_precision_follow_the_machine(monkeypatch, gpus, has_bfloat16, expected):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: gpus)
+    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: has_bfloat16)
+    assert Hardware.choose(TINY.replace(precision="auto")) == Hardware(*expected)
+
+
+@needs_gpu
+def test_cudnn_agrees_with_the_paper_and_the_packed_kernel():
+    model, pairs, (targets, _) = scrambled(), random_pairs(6), random_targets(6)
+    assert "cuDNN" in str(model.hardware)
+    expected = [oracle.dman(weights_of(model), model.config, *pair) for pair in pairs]
+    assert_allclose(model(padded(pairs)), expected, atol=2e-3)  # TensorFloat-32 products
+    packed = gradients(scrambled(STEADY.replace(kernel="packed")), padded(pairs), targets)
+    for name, gradient in gradients(model, padded(pairs), targets).items():
+        assert_allclose(gradient, packed[name], atol=2e-3, err_msg=name)
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_fit_learns_on_a_gpu(precision):
+    model = scrambled(STEADY.replace(precision=precision, optimizer="adam", learning_rate=0.01))
+    history = model.fit(
+        padded(random_pairs(12)), random_targets(12)[0], epochs=20, verbose=0
+    ).history
+    assert np.mean(history["loss"][-3:]) < history["loss"][0]

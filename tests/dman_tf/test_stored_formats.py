@@ -1,0 +1,60 @@
+"""Files written in format 1 must open whole in every later release. Never write them again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from dman_tf import InputError, build_dman, load
+from dman_tf.runs import CHECKPOINT, Run
+from tests.dman_tf.tiny import padded, random_pairs
+
+STORED = Path(__file__).parent / "format_1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore:.*was trained on the tags of")
+def test_a_run_predicts_as_it_did():
+    with load(STORED / "run", precision="float32") as predictor:
+        answers = predictor.predict(EXPECTED["pairs"])
+    assert_allclose(
+        [list(a["probabilities"].values()) for a in answers], EXPECTED["run"], atol=1e-5
+    )
+
+
+def test_an_encoder_and_a_checkpoint_load_whole():
+    run = Run.open(STORED / "run", "dman")
+    model = build_dman(run.config.replace(encoder=STORED / "encoder"), run.vocabulary())
+    with np.load(STORED / "encoder/weights.npz") as arrays:
+        assert_array_equal(
+            model.encoder.weights[0], arrays["encoder/bilstm/forward/lstm_cell/kernel"]
+        )
+    assert run.read_weights(model.training_state(), CHECKPOINT)["step"] == 3
+    assert model.optimizer.iterations.numpy() == 3
+    with np.load(STORED / "run" / CHECKPOINT) as arrays:
+        assert set(arrays) == {"state", *model.training_state()}
+
+
+def test_a_keras_file_predicts_as_it_did():
+    model = keras.saving.load_model(STORED / "model.keras")
+    assert_allclose(model(padded(random_pairs(2))), EXPECTED["keras"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("run.json", '{"format": 2}', "newer dman_tf"),
+        ("run.json", "{", "damaged"),
+        ("weights.npz", "PK", "damaged"),
+        ("word_vectors.npy", "", "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused(tmp_path, name, content, message):
+    shutil.copytree(STORED / "run", tmp_path / "run")
+    (tmp_path / "run" / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path / "run")
