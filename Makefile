@@ -8,12 +8,15 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 TORCH ?= torch
 
 quote = '$(subst ','\'',$(1))'
-# Only from make's own command line: names such as DATA and CONFIG are common in environments.
-option = $(if $(and $(filter command,$(origin $(2))),$(value $(2))),--$(1) $(call quote,$(value $(2))))
+option = $(if $(value $(2)),--$(1) $(call quote,$(value $(2))))
 path = $(subst --$(1) '~/,--$(1) ~/',$(call option,$(1),$(2)))
 OPTIONS = $(call path,data,DATA) $(call option,annotator,ANNOTATOR) $(call option,config,CONFIG) \
 	$(call option,limit,LIMIT) $(call option,set,SET) $(call path,out,OUT)
 unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER
+
+ifeq ($(filter train,$(MAKECMDGOALS))$(value DATASET),train)
+$(error Name a dataset, as in: make train DATASET=snli)
+endif
 
 # Check the inputs first; install the annotator only if the check names one; then run.
 define job
@@ -53,7 +56,6 @@ pretrain: $(VENV)/.installed
 	$(call job,pretrain $(call path,corpus,CORPUS))
 
 train: $(VENV)/.installed
-	$(if $(call option,dataset,DATASET),,$(error Name a dataset, as in: make train DATASET=snli))
 	$(call job,train $(call path,dataset,DATASET) $(call path,encoder,ENCODER))
 
 test: $(VENV)/.dev
@@ -64,7 +66,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.dev
 	@$(BIN)/python -m experiments.benchmark $(call path,data,DATA) $(ARGS)
 
 $(VENV)/.installed: setup.py

@@ -22,7 +22,7 @@ setup(
     extras_require={
         "stanza": ["stanza>=1.15,<2"],
         "gpu": ["tensorflow[and-cuda]"],
-        "dev": ["mypy", "pytest", "ruff"],
+        "dev": ["mypy", "psutil", "pytest", "ruff"],
         "compare": ["sentence-transformers"],
     },
     entry_points={"console_scripts": ["dman = dman_tf.cli:run"]},

@@ -29,11 +29,13 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_records(file: TextFile) -> Iterator[tuple[int, Record]]:
-    """Yield (row number, record). Blank rows, and a title above the header, are passed over."""
+    """Yield (row number, record). Blank rows, and a title above a header, are passed over."""
     lines = file.lines()
+    above = []
     for row, line in islice((entry for entry in lines if entry[1].strip()), _TITLE_ROWS):
-        if line.lstrip().startswith("{"):
-            return _json_records(file, chain([(row, line)], lines))
+        above.append((row, line))
+        if line.lstrip().startswith(("{", "[{")):
+            return _json_records(file, chain(above, lines))  # JSON has no title, only bad rows
         for separator in "\t,;|":
             header = tuple(name.strip().strip('"') for name in line.split(separator))
             if {"premise", "hypothesis"} <= _fields(header).keys():
@@ -90,7 +92,7 @@ def _json_records(file: TextFile, lines: Lines) -> Iterator[tuple[int, Record]]:
 
 
 def _table_records(file: TextFile, lines: Lines, separator: str) -> Iterator[tuple[int, Record]]:
-    rows = _tab_rows(lines) if separator == "\t" else _csv_rows(file, lines, separator)
+    rows = _tab_rows(file, lines) if separator == "\t" else _csv_rows(file, lines, separator)
     header = tuple(next(rows)[1])
     for row, cells in rows:
         if not any(map(str.strip, cells)) or tuple(cells) == header:
@@ -101,12 +103,15 @@ def _table_records(file: TextFile, lines: Lines, separator: str) -> Iterator[tup
         yield row, _record(file, row, header, cells)
 
 
-def _tab_rows(lines: Lines) -> Iterator[tuple[int, list[str]]]:
-    unquote = None
+def _tab_rows(file: TextFile, lines: Lines) -> Iterator[tuple[int, list[str]]]:
+    header: list[str] = []
     for row, line in lines:
-        if unquote is None:  # SNLI, MultiNLI and GLUE never quote: there a quote is text
-            unquote = "sentence1_parse" not in tab_cells(line, unquote=False)
-        yield row, tab_cells(line, unquote)
+        # SNLI, MultiNLI and GLUE never quote: there a quote is text.
+        cells = tab_cells(line, unquote="sentence1_parse" not in header)
+        if len(cells) < len(header) and cells[-1].startswith('"') and cells[-1].count('"') % 2:
+            raise file.error(row, "a quoted cell runs past the line's end; save the file as CSV")
+        header = header or cells
+        yield row, cells
 
 
 def _csv_rows(file: TextFile, lines: Lines, separator: str) -> Iterator[tuple[int, list[str]]]:

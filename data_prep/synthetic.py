@@ -9,6 +9,7 @@ learns, and say nothing of real language.
 import json
 import random
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from absl import app
@@ -16,15 +17,16 @@ from absl import app
 from data_prep.nli import LABELS
 
 WIDTH = 32
-_SUBJECTS = {
+Groups = dict[str, tuple[str, ...]]
+_SUBJECTS: Groups = {
     "person": ("man", "woman", "boy", "girl", "farmer", "sailor", "teacher", "doctor"),
     "animal": ("dog", "cat", "horse", "goat", "rabbit", "fox"),
 }
-_ACTIONS = {
+_ACTIONS: Groups = {
     "moving": ("running", "walking", "jumping", "climbing", "dancing"),
     "resting": ("sleeping", "sitting", "dozing", "lying", "napping"),
 }
-_PLACES = {
+_PLACES: Groups = {
     "outdoors": ("park", "field", "garden", "street", "forest"),
     "indoors": ("kitchen", "house", "hall", "barn", "cellar"),
 }
@@ -60,7 +62,7 @@ def write_sample(folder: Path, train_pairs: int = 3_000, seed: int = 0) -> None:
         rows = [_nli_row(list(generator.choice(choices)), generator) for _ in range(size)]
         lines = (json.dumps({"pairID": f"{split}-{n}", **row}) for n, row in enumerate(rows))
         (folder / f"{split}.jsonl").write_text("\n".join(lines) + "\n")
-        texts += [f"{row['sentence1']} {row['sentence2']}" for row in rows]
+        texts += [row[side] for row in rows for side in ("sentence1", "sentence2")]
     marker_rows = [_marker_row(generator) for _ in range(train_pairs)]
     (folder / "markers.tsv").write_text("\n".join(marker_rows) + "\n")
     words = sorted(set(" ".join(texts + marker_rows).lower().replace(".", " . ").split()))
@@ -76,7 +78,7 @@ def _sentence(scene: Scene) -> str:
     return "A {} is {} in the {}.".format(*(word for _, word in scene))
 
 
-def _nli_row(scene: Scene, generator: random.Random) -> dict[str, object]:
+def _nli_row(scene: Scene, generator: random.Random) -> dict[str, Any]:
     label = generator.choice(LABELS)
     subject, action, place = (generator.choice(part) for part in scene)
     if label == "contradiction":

@@ -49,7 +49,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
         job.add_argument(
             "--check",
             action="store_true",
-            help="only check the inputs and list the stages; prints the annotator to install, if any",
+            help="only check the inputs, list the stages, and print any annotator to install",
         )
         # The Makefile has just shown the stages, by --check.
         job.add_argument("--checked", action="store_true", help=argparse.SUPPRESS)

@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from absl import logging
 
@@ -54,6 +53,7 @@ def evaluate(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     run, config = _open_model(arguments)
     pairs: Iterable[Pair]
+    total: int | None
     if arguments.file is None:
         premise = clean_sentence(arguments.premise, "premise")
         pairs, total = [Pair(premise, clean_sentence(arguments.hypothesis, "hypothesis"))], 1
@@ -108,7 +108,7 @@ def _open_model(arguments: Namespace) -> tuple[Run, Config]:
 
 
 def _answers(
-    run: Run, config: Config, arguments: Namespace, pairs: Iterable[Pair], total: Any
+    run: Run, config: Config, arguments: Namespace, pairs: Iterable[Pair], total: int | None
 ) -> Iterator[tuple[Pair, Prediction]]:
     with Predictor(
         run, arguments.annotator, start_tensorflow, config.kernel, config.precision

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args, get_origin
 
@@ -16,7 +16,7 @@ NO_ENCODER, RANDOM_ENCODER = "none", "random"
 PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, kw_only=True)
 class Config:
     """The defaults are the paper's. docs/configuration.md explains each key."""
 
@@ -82,11 +82,14 @@ class Config:
     kernel: Literal["auto", "packed", "padded"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
-    def __init__(self, **settings: Any) -> None:
+    def __new__(cls, **settings: Any) -> Self:
         for key in settings:
-            _field(key)
+            _field(key)  # before `__init__` can refuse it with no suggestion
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = _checked(field.name, field.type, settings.get(field.name, field.default))
+            value = _checked(field.name, field.type, getattr(self, field.name))
             object.__setattr__(self, field.name, value)
         self._check_together()
 
@@ -94,14 +97,14 @@ class Config:
     def named(cls, name: str) -> Self:
         if name not in PRESETS:
             raise InputError(f"unknown config {name!r}; did you mean {nearest(name, PRESETS)}?")
-        return cls(**PRESETS[name])
+        return cls().with_settings([PRESETS[name]])
 
     @property
     def has_pretrained_encoder(self) -> bool:
         return self.encoder not in ("", NO_ENCODER, RANDOM_ENCODER)
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**(self.to_dict() | changes))
+        return dataclasses.replace(self, **changes)
 
     def with_settings(self, settings: Iterable[str]) -> Self:
         """Apply text such as `epochs=2 optimizer=adam`. Commas may part the settings too."""
@@ -121,14 +124,12 @@ class Config:
             raise InputError("labels must name two or more different labels")
 
 
-_QUICK = {"optimizer": "adam", "ce_weight": 1.0, "similarity": "dot", "attention": "softmax"}
-PRESETS: Mapping[str, dict[str, Any]] = {
-    "paper": {},
-    "quick": _QUICK | {"hidden": 100, "epochs": 3, "dmp_epochs": 3, "learning_rate": 1e-3},
-    "demo": {
-        **{"annotator": "spacy:blank", "hidden": 32, "word_dim": 32, "char_filters": 16},
-        **{"epochs": 6, "dmp_epochs": 4, "epsilon": 1e-5, "dmp_learning_rate": 0.5},
-    },
+PRESETS = {
+    "paper": "",
+    "quick": "optimizer=adam learning_rate=1e-3 ce_weight=1 similarity=dot attention=softmax "
+    "hidden=100 epochs=3 dmp_epochs=3",
+    "demo": "annotator=spacy:blank hidden=32 word_dim=32 char_filters=16 epsilon=1e-5 epochs=4 "
+    "dmp_learning_rate=0.5 dmp_epochs=4",
 }
 
 # Numbers must be positive, unless they have a range here.

@@ -1,4 +1,4 @@
-"""The data side of `dman pretrain` and `dman train`: check it all first, then do what is not cached.
+"""The data side of `dman pretrain` and `dman train`: check first, then do what is not cached.
 
 No TensorFlow here, so that annotation has ended before it takes the GPU.
 """

@@ -82,11 +82,6 @@ class PairModel(keras.Model):
         self.step.assign_add(1)
         return loss, probabilities
 
-    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        return super().compute_metrics(
-            x, y["label"] if isinstance(y, Mapping) else y, y_pred, sample_weight
-        )
-
     def make_train_function(self, force: bool = False) -> Any:
         if not self.is_ready.numpy():
             raise InputError(
@@ -115,7 +110,8 @@ class PairModel(keras.Model):
             for layer in self.layers:
                 if isinstance(layer, Lookup):
                     layer.table.assign(0.4 * random.standard_normal(layer.shape, np.float32))
-        return vocabulary is not None or self.config.word_vectors == RANDOM
+        is_random = vocabulary is None or vocabulary.origin.startswith(RANDOM)
+        return not is_random or self.config.word_vectors == RANDOM
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         """By name, all that training changes. Word vectors are stored once, with the vocabulary."""
@@ -166,6 +162,17 @@ class PairModel(keras.Model):
         tracker = next(metric for metric in self.metrics if metric.name == "loss")
         tracker.update_state(loss, sample_weight=tf.size(labels))
         return self.compute_metrics(inputs, labels, probabilities, weights)
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        """Under a strategy, Keras builds its metrics from the mean of the replicas' batches, in
+        which ids have become floats. This gives it one replica's batch."""
+        if self._distribute_strategy is None:
+            return
+        if iterator is not None:
+            *_, batches = next(iter(iterator))
+            data_batch = self.distribute_strategy.experimental_local_results(next(batches))[0]
+        inputs, targets, _ = keras.utils.unpack_x_y_sample_weight(data_batch)
+        super()._maybe_symbolic_build(data_batch=(inputs, gold_labels(targets)))
 
     def _add_state(self, name: str) -> keras.Variable:
         return self.add_weight(

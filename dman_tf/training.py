@@ -45,7 +45,9 @@ class Trainer:
         self.train_set, self.dev_set, *_ = self.batchers.values()
         self.steps_per_epoch = len(data.epoch_rows(self.train_set, 0))
         self.history = History()
-        self.train_on = over_replicas(strategy, self._train_step, self.train_set)
+        self._run: Run | None = None  # only the chief has one
+        self._best_weights: list[np.ndarray] = []
+        self._train_on = over_replicas(strategy, self._train_step, self.train_set)
         self._accuracy_on = over_replicas(strategy, self._accuracy_step, self.train_set)
 
     def build_model(self) -> PairModel:
@@ -63,23 +65,27 @@ class Trainer:
         """Called once dev has been scored."""
 
     def train(self, folder: Path, inputs: str) -> dict[str, Any]:
-        """Train into `folder`, and return the best model's results. `inputs` identifies the data."""
-        run = self._start(folder, inputs)
+        """Train into `folder`; return the best model's results. `inputs` identifies the data."""
         replicas = self.strategy.num_replicas_in_sync
-        logging.info(
-            f"Training on {self.model.hardware}" + f", {replicas} replicas" * (replicas > 1)
-        )
-        best_weights = self._train_until_done(run)
-        for variable, value in zip(self.model.stored_weights().values(), best_weights, strict=True):
+        logging.info(f"Training on {self.model.hardware}, {replicas} replica(s)")
+        self._start(folder, inputs)
+        history, stored = self.history, self.model.stored_weights()
+        options = {"total": self.last_step(), "initial": history.step, "smoothing": 0.01}
+        with progress(None, "Training", "steps", disable=not self.is_chief, **options) as bar:
+            while history.step < self.last_step() and not (history.entries and self.has_stalled()):
+                self._record(self._train_to_next_scoring(bar))
+                bar.clear()
+                logging.info(_LOG_LINE.format(**history.entries[-1]))
+        for variable, value in zip(stored.values(), self._best_weights, strict=True):
             variable.assign(value)
         results = {
             "train_pairs": len(self.train_set.pairs),
-            "steps": self.history.step,
-            "best_step": self.history.best["step"],
+            "steps": history.step,
+            "best_step": history.best["step"],
             **{name: self._report(self.batchers[name]) for name in list(self.batchers)[1:]},
         }
-        if run and self.is_chief:
-            run.finish(results)
+        if self._run:
+            self._run.finish(results)
         return results
 
     def accuracy(self, batcher: Batcher) -> float:
@@ -87,58 +93,54 @@ class Trainer:
         right = sum(round(float(self._accuracy_on(batcher, rows)) * len(rows)) for rows in batches)
         return right / len(batcher.pairs)
 
-    def _start(self, folder: Path, inputs: str) -> Run | None:
+    def _start(self, folder: Path, inputs: str) -> None:
         inputs = f"{inputs} {self.data.vocabulary.origin} {self._starting_digest()}"
-        run = Run.resumable(folder, self.model.KIND, self.config, inputs)
-        if run:
-            self.history = History(**run.read_weights(self.model.training_state(), CHECKPOINT))
+        stopped = Run.resumable(folder, self.model.KIND, self.config, inputs)
+        if stopped:
+            self.history = History(**stopped.read_weights(self.model.training_state(), CHECKPOINT))
+            if self.history.entries:
+                self._best_weights = stopped.read_arrays(self.model.stored_weights())
             logging.info(f"Going on from step {self.history.step:,} in {folder}")
         if not agree(self.strategy, self.history.step):
-            raise InputError(
-                f"to go on with a stopped run, every worker must see the same {folder}"
-            )
-        if not run and self.is_chief:
-            run = Run.create(folder, self.model, self.data.vocabulary, inputs)
-        return run
+            raise InputError(f"to go on with a stopped run, every worker must see {folder}")
+        if self.is_chief:
+            self._run = stopped or Run.create(folder, self.model, self.data.vocabulary, inputs)
 
-    def _train_until_done(self, run: Run | None) -> list[np.ndarray]:
-        history, stored = self.history, self.model.stored_weights()
-        best_weights = run.read_arrays(stored) if run and history.entries else []
-        options = {"total": self.last_step(), "initial": history.step, "smoothing": 0.01}
-        with progress(None, "Training", "steps", disable=not self.is_chief, **options) as bar:
-            while history.step < self.last_step() and not (history.entries and self.has_stalled()):
-                entry = self._train_to_next_scoring(bar)
-                history.entries.append(entry)
-                if history.best is entry:
-                    best_weights = [variable.numpy() for variable in stored.values()]
-                if history.step % self.steps_per_epoch == 0:
-                    self.end_epoch()
-                if run and self.is_chief:
-                    if history.best is entry:
-                        run.write_weights(stored)
-                    run.write_weights(self.model.training_state(), CHECKPOINT, **asdict(history))
-                    run.write_metrics(history.entries)
-                    bar.clear()
-                    logging.info(_LOG_LINE.format(**entry))
-        return best_weights
+    def _record(self, entry: dict[str, Any]) -> None:
+        self.history.entries.append(entry)
+        if self.history.best is entry:
+            stored = self.model.stored_weights()
+            self._best_weights = [variable.numpy() for variable in stored.values()]
+            if self._run:
+                self._run.write_weights(stored)
+        if self.history.step % self.steps_per_epoch == 0:
+            self.end_epoch()
+        self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        if self._run:
+            self._run.write_metrics(self.history.entries)
+            self._run.write_weights(self.model.training_state(), CHECKPOINT, **asdict(self.history))
 
     def _train_to_next_scoring(self, bar: Any) -> dict[str, Any]:
         history = self.history
         epoch, done = divmod(history.step, self.steps_per_epoch)
-        steps = self.steps_to_next_scoring()
+        batches = self.data.epoch_rows(self.train_set, epoch)[done:][: self.steps_to_next_scoring()]
         started, pairs, total_loss = time.perf_counter(), 0, 0.0
-        for rows in self.data.epoch_rows(self.train_set, epoch)[done:][:steps]:
-            loss = float(self.train_on(self.train_set, rows))
+        for rows in batches:
+            if pairs and history.step % self.config.eval_steps == 0:
+                self._checkpoint()  # an epoch of markers takes hours
+            loss = float(self._train_on(self.train_set, rows))
             history.step += 1
             if not np.isfinite(loss):
-                raise InputError(
-                    f"the loss is {loss} at step {history.step}; lower the learning rate"
-                )
+                raise InputError(f"the loss is {loss} at step {history.step}; lower the rate")
             pairs += len(rows)
             total_loss += loss * len(rows)
-            speed = pairs / (time.perf_counter() - started)
+            seconds = time.perf_counter() - started
+            if history.step == 1:
+                logging.info(f"The first step, which builds the graph, took {seconds:.1f} s")
             bar.set_postfix_str(
-                f"{speed:.0f} pairs/s, loss {total_loss / pairs:.3f}", refresh=False
+                f"{pairs / seconds:.0f} pairs/s, loss {total_loss / pairs:.3f}", False
             )
             bar.update()
         return {
@@ -148,7 +150,7 @@ class Trainer:
             "dev_accuracy": self.accuracy(self.dev_set),
             "learning_rate": float(self.model.optimizer.learning_rate.numpy()),
             "keep": float(self.model.dropout.keep_probability(tf.constant(history.step - 1))),
-            "pairs_per_second": round(speed, 1),
+            "pairs_per_second": round(pairs / seconds, 1),
         }
 
     def steps_to_next_scoring(self) -> int:

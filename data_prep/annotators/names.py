@@ -41,9 +41,8 @@ def require_installed(name: str) -> str:
         return version
     pipeline = full_name(name).partition(":")[2]
     command = ["spacy", "download", pipeline] if pipeline else ["pip", "install", "stanza"]
-    raise InputError(
-        f"the annotator {name} is not installed; run: {shlex.join([sys.executable, '-m', *command])}"
-    )
+    line = shlex.join([sys.executable, "-m", *command])
+    raise InputError(f"the annotator {name} is not installed; run: {line}")
 
 
 def cache_key(name: str) -> list[object]:

@@ -12,14 +12,12 @@ from data_prep.annotators.pool import AnnotatorPool
 from data_prep.cache import Store, cache_path
 from data_prep.files import TextFile
 from data_prep.markers.rules import MARKERS, MarkerPair, extract_pairs
+from data_prep.text import plain_typography
 
 RULES_VERSION = 1  # raise it when the same book would give other pairs
 _PASSAGE_CHARACTERS = 100_000
 _MAX_SENTENCE_CHARACTERS = 600  # longer sentences parse badly, and overrun two 50-token clauses
 
-_TYPOGRAPHY = str.maketrans(
-    {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2014": " - ", "_": None}
-)
 _SENTENCE_END = re.compile(
     r"""(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-HJ-Z])[.!?]["')]*(?= ["'(]*[A-Z])"""
 )
@@ -54,7 +52,8 @@ def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[Mark
 
 def sentences_with_markers(passage: str) -> Iterator[tuple[str, str]]:
     """Yield (the previous sentence of the paragraph, a sentence that holds a marker)."""
-    for paragraph in re.split(r"\n\s*\n", passage.translate(_TYPOGRAPHY).replace("--", " - ")):
+    passage = re.sub("\u2014|--", " - ", plain_typography(passage).replace("_", ""))
+    for paragraph in re.split(r"\n\s*\n", passage):
         previous = ""
         for sentence in _SENTENCE_END.sub("\\g<0>\n", " ".join(paragraph.split())).split("\n"):
             sentence = sentence.strip() if len(sentence) <= _MAX_SENTENCE_CHARACTERS else ""

@@ -21,14 +21,14 @@ class SimilarityAttention(Layer):
 
     def call(self, packing: Packing, x: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [tokens, width]."""
-        p, u = tf.split(packing.unpack(x), 2)  # [batch, steps, width], zero past each end
-        a = self.similarities(p, u, r_p, r_h)  # [batch, steps, steps]
+        p, u = packing.unpack_sides(x)  # [batch, n or m, width], zero past each end
+        a = self.similarities(p, u, r_p, r_h)  # [batch, n, m]
         over_u, over_p = a, tf.transpose(a, [0, 2, 1])
         if self.attention == "softmax":
-            p_mask, u_mask = tf.split(packing.mask()[:, None], 2)
+            p_mask, u_mask = (mask[:, None] for mask in packing.side_masks())
             over_u = tf.nn.softmax(tf.where(u_mask, over_u, tf.float32.min))
             over_p = tf.nn.softmax(tf.where(p_mask, over_p, tf.float32.min))
-        return packing.pack(tf.concat([over_u @ u, over_p @ p], 0))  # Eq. 7, 8
+        return packing.pack_sides([over_u @ u, over_p @ p])  # Eq. 7, 8
 
     def similarities(self, p: tf.Tensor, u: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """Eq. 6, term by term, so that the concatenation is never built."""

@@ -103,7 +103,7 @@ class SentenceEncoder(Layer):
         self.bilstm.build(input_shape)
 
     def call(self, packing: Packing, glove: tf.Tensor) -> list[tf.Tensor]:
-        """[words, width] to r for the first and for the second sentences, each [batch, 4 * units]."""
+        """[words, width] to r for the first and second sentences, each [batch, 4 * units]."""
         states = self.bilstm(packing, by_word=[glove])  # Eq. 1
         pooled = tf.math.unsorted_segment_max(states, packing.sentence, packing.sentence_count)
         ends = take(states, tf.concat([packing.last_rows(), packing.rows[:, 0]], 0))

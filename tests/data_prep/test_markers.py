@@ -94,7 +94,8 @@ def test_the_rules_on_gold_ud_parses(shared_data):
 
 
 def test_only_sentences_with_markers_are_parsed():
-    book = "Mr. Brown was so tired.\nBut Dr. J. Lee\nstayed. It rained.\n\n\u201cIf so,\u201d said I. Done."
+    book = "Mr. Brown was so tired.\nBut Dr. J. Lee\nstayed. It rained.\n\n"
+    book += "\u201cIf so,\u201d said I. Done."
     assert list(sentences_with_markers(book)) == [
         ("Mr. Brown was so tired.", "But Dr. J. Lee stayed."),
         ("", '"If so," said I.'),
@@ -130,7 +131,7 @@ def test_ready_made_pairs_are_tokenised_sampled_and_split(tmp_path):
     (tmp_path / "pairs.tsv").write_text("".join(rows))
     corpus = find_corpus(str(tmp_path), DataFolder(tmp_path))
     pairs = corpus.tokenise("stanza", limit=0, seed=0)
-    assert [pairs.strings[t] for t in pairs.tokens[0, :8]] == "Do n't count 0 . It ends .".split()
+    assert " ".join(pairs.strings[t] for t in pairs.tokens[0, :8]) == "Do n't count 0 . It ends ."
     assert pairs.labels[:9].tolist() == [*range(8), 0]
     splits = split_pairs(pairs, 0)
     assert [len(split) for split in splits.values()] == [1800, 100, 100]

@@ -51,6 +51,11 @@ def test_whatever_a_csv_writer_wrote_is_read_back(write, separator):
     assert [[p.premise, p.hypothesis] for p in read_pairs(write(text.getvalue()))] == rows
 
 
+def test_curly_quotes_are_read_as_plain_ones(write):
+    [pair] = read_pairs(write("premise,hypothesis\nI didn\u2019t.,\u201cNo\u201d"))
+    assert (pair.premise, pair.hypothesis) == ("I didn't.", '"No"')
+
+
 def test_votes_ids_and_genres_are_kept_and_no_consensus_is_dropped(write):
     votes = ["neutral", "entailment", "neutral"]
     rows = [
@@ -78,6 +83,8 @@ def test_votes_ids_and_genres_are_kept_and_no_consensus_is_dropped(write):
         (json.dumps(ROW) + "\n{oops", "row 2: expected one JSON object"),
         (json.dumps(ROW | {"sentence1": 3}), "row 1: the premise is not text"),
         ("a\tb\tneutral\n", "header"),
+        (json.dumps(ROW)[1:] + "\n" + json.dumps(ROW), "row 1: expected one JSON object"),
+        ('premise\thypothesis\tlabel\na\t"b\nc"\tneutral\n', "row 2: a quoted cell runs"),
         ("premise,hypothesis,label\n", "no labelled pairs"),
     ],
 )

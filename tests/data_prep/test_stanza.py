@@ -44,8 +44,8 @@ def test_stanza_tags_and_parses_in_its_own_process(
     gold = [as_parsed(rows) for rows in read_sentences(treebank) if 4 < len(rows) < 16][:100]
     texts = [" ".join(sentence.words) for sentence in gold]
     with AnnotatorPool("stanza") as pool:
-        [[two_in_one, *tagged]] = pool.map(tag, [["He was here. They were there.", *texts]])
-        [parsed] = pool.map(parse, [texts])
+        [[two_in_one, *tagged]] = pool.map(tag, [["He was here . They were there .", *texts]])
+        [parsed] = pool.map(parse, [[*texts, "He was here . They were there ."]])
     assert list(two_in_one.words) == ["He", "was", "here", ".", "They", "were", "there", "."]
     assert two_in_one.lemmas[1] == two_in_one.lemmas[5] == "be"
     assert {entity for sentence in tagged for entity in sentence.ner} == {"O", "NAME"}

@@ -23,8 +23,8 @@ from tests.dman_tf.tiny import (
 )
 
 needs_gpu = pytest.mark.skipif(not hardware.gpu_count(), reason="needs a GPU")
-# These work on a few hundred integers, or on a batch's logits, so the host is the place for them.
-ON_HOST = {"UniqueV2"}
+# The text of an assertion, and finding a batch's distinct words among a few hundred rows.
+ON_HOST = {"Const", "UniqueV2"}
 
 
 @pytest.fixture

@@ -88,6 +88,17 @@ def test_a_stopped_run_goes_on_to_the_very_same_weights(data, tmp_path):
         assert_array_equal(stored(tmp_path / "cut")[name], array)
 
 
+def test_pretraining_goes_on_from_within_an_epoch(config, sample, tmp_path):
+    config = config.replace(dmp_epochs=1, dmp_batch_size=20, eval_steps=2)
+    data = MarkerJob(config, str(sample / "markers.tsv")).prepare()
+    with pytest.raises(KeyboardInterrupt):
+        (cut := scripted(MarkerTrainer, data, [])).train(tmp_path / "run", "")
+    with np.load(tmp_path / "run/checkpoint.npz") as checkpoint:
+        assert 0 < checkpoint["step"] == 4 < cut.steps_per_epoch
+    scripted(MarkerTrainer, data, [0.5, 0.5]).train(tmp_path / "run", "")
+    assert_array_equal(stored(tmp_path / "run")["classifier/kernel"], cut.model.classifier.kernel)
+
+
 def test_the_marker_rate_halves_after_each_fall(pretraining):
     assert logged(pretraining, "learning_rate") == [0.5, 0.5, 0.5, 0.25, 0.25]
 

@@ -1,0 +1,1 @@
+"""Benchmarks. They import both packages, and nothing imports them."""
