@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from dman_tf.layers.base import Layer, product
@@ -17,7 +18,12 @@ class SimilarityAttention(Layer):
 
     def build(self, input_shape: tuple[None, int]) -> None:
         if self.similarity == "paper":
-            self.v1 = self.add_vector("v1", 7 * input_shape[1], deviation=0.01)
+            # It starts as a scaled dot product. From random signs, AdaDelta spends thousands of
+            # steps before like words attend to each other.
+            width = input_shape[1]
+            start = np.zeros(7 * width, np.float32)
+            start[2 * width : 3 * width] = width**-0.5
+            self.v1 = self.add_weight(start.shape, lambda *_, **__: start, name="v1")
 
     def call(self, packing: Packing, x: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [tokens, width]."""

@@ -23,10 +23,6 @@ class Layer(keras.layers.Layer):
         initializer = keras.initializers.GlorotUniform(self.seed_for(name))
         return self.add_weight(shape, initializer, name=name)
 
-    def add_vector(self, name: str, *shape: int, deviation: float) -> keras.Variable:
-        initializer = keras.initializers.RandomNormal(0, deviation, self.seed_for(name))
-        return self.add_weight(shape, initializer, name=name)
-
 
 def product(left: tf.Tensor, right: tf.Tensor, precision: str, **options: bool) -> tf.Tensor:
     """A matrix product that is taken in `precision` and returned in float32."""

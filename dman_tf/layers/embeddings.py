@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from dman_tf.layers.base import Layer
@@ -30,7 +31,8 @@ class CharCNN(Layer):
         self.characters, self.dim, self.filters, self.width = characters, dim, filters, width
 
     def build(self, input_shape: object = None) -> None:
-        self.table = self.add_vector("table", self.characters, self.dim, deviation=0.3)
+        like_glove = keras.initializers.RandomNormal(0, 0.3, self.seed_for("table"))
+        self.table = self.add_weight((self.characters, self.dim), like_glove, name="table")
         self.kernel = self.add_kernel("kernel", self.width * self.dim, self.filters)
         self.bias = self.add_weight((self.filters,), "zeros", name="bias")
 
