@@ -93,7 +93,8 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"dman: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\ndman: stopped; the same command goes on from what was saved", file=sys.stderr)
+        resumes = "; the same command goes on from what was saved" if "out" in arguments else ""
+        print(f"\ndman: stopped{resumes}", file=sys.stderr)
         return 130
     return 0
 

@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from absl import logging
 
@@ -13,24 +14,34 @@ from data_prep.files import TextFile
 from data_prep.nli import Pair, read_labelled_pairs, read_pairs
 from data_prep.progress import progress
 from data_prep.text import clean_sentence
-from dman_tf.config import PRETRAINED, Config
+from dman_tf.config import PRETRAINED, Config, parse_settings
 from dman_tf.jobs import Job, MarkerJob, NliJob
 from dman_tf.predictor import Prediction, Predictor
 from dman_tf.runs import Run, check_destination
 from dman_tf.runtime import start_tensorflow
 
+_BOTH_STAGES = ("epochs", "batch_size", "learning_rate", "clip_norm")  # each has a dmp_ twin
+_PRETRAINING = (
+    *("data", "annotator", "word_vectors", "common_words", "limit", "seed"),
+    *("hidden", "word_dim", "eval_steps", "kernel", "precision"),
+)
 _AFTER_TRAINING = ("kernel", "precision", "numbered_labels")
 _FEW_PAIRS = 100  # up to here, tracing a graph costs more than it saves
 
 
 def pretrain(arguments: Namespace) -> None:
-    config = _config(arguments).replace(encoder="")
+    # To this command, `epochs=2` can only mean its own epochs.
+    given = parse_settings(arguments.set)
+    own = {f"dmp_{key}": given.pop(key) for key in _BOTH_STAGES if key in given}
+    if unused := [key for key in given if key not in _PRETRAINING and not key.startswith("dmp_")]:
+        logging.warning(f"Pre-training does not use {', '.join(unused)}")
+    config = _config(arguments, own | given).replace(encoder="")
     job = MarkerJob(config, arguments.corpus)
     _run_job(job, Path(arguments.out), f"pre-train for {config.dmp_epochs} epoch(s)", arguments)
 
 
 def train(arguments: Namespace) -> None:
-    config = _config(arguments)
+    config = _config(arguments, parse_settings(arguments.set))
     job = NliJob(config.replace(encoder=config.encoder or PRETRAINED), arguments.dataset)
     out = Path(arguments.out or Path("runs", Path(arguments.dataset).resolve().name.lower()))
     _run_job(job, out, f"train for up to {config.epochs} epoch(s)", arguments)
@@ -66,10 +77,10 @@ def predict(arguments: Namespace) -> None:
         print(json.dumps(prediction if pair.id in (None, "") else prediction | {"id": pair.id}))
 
 
-def _config(arguments: Namespace) -> Config:
+def _config(arguments: Namespace, settings: dict[str, Any]) -> Config:
     flags = {key: vars(arguments).get(key) for key in ("data", "annotator", "limit", "encoder")}
     given = {key: value for key, value in flags.items() if value is not None}
-    return Config.named(arguments.config).replace(**given).with_settings(arguments.set)
+    return Config.named(arguments.config).replace(**given | settings)
 
 
 def _run_job(job: Job, out: Path, training: str, arguments: Namespace) -> None:

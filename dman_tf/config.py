@@ -107,9 +107,7 @@ class Config:
         return dataclasses.replace(self, **changes)
 
     def with_settings(self, settings: Iterable[str]) -> Self:
-        """Apply text such as `epochs=2 optimizer=adam`. Commas may part the settings too."""
-        parts = [part for text in settings for part in re.split(r"[,\s]+(?=[\w-]+=)", text.strip())]
-        return self.replace(**dict(_parse(part) for part in parts if part))
+        return self.replace(**parse_settings(settings))
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -142,6 +140,12 @@ _RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**31 - 1),
 }
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """Read text such as `epochs=2 optimizer=adam`. Commas may part the settings too."""
+    parts = (part for text in settings for part in re.split(r"[,\s]+(?=[\w-]+=)", text.strip()))
+    return dict(_parse(part) for part in parts if part)
 
 
 def _field(key: str) -> dataclasses.Field:

@@ -115,7 +115,8 @@ class PairModel(keras.Model):
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         """By name, all that training changes. Word vectors are stored once, with the vocabulary."""
-        return {w.path.partition("/")[2]: w for w in self.weights if w is not self.glove.table}
+        weights = (weight for weight in self.weights if weight is not self.glove.table)
+        return {weight.path.partition(f"{self.name}/")[2]: weight for weight in weights}
 
     def training_state(self) -> dict[str, keras.Variable]:
         """The stored weights and the optimiser's: what a checkpoint holds."""

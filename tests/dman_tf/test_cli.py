@@ -127,6 +127,14 @@ def test_help_and_errors_come_without_tensorflow(demo, arguments, status, messag
         assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
 
 
+def test_pretrain_takes_epochs_as_its_own_and_names_what_it_ignores(demo):
+    inputs = ["--corpus", "runs/demo-synthetic/markers.tsv", "--set", "word_vectors=random"]
+    result = dman("pretrain", *inputs, "--set", "epochs=2 optimizer=adam", "--check", cwd=demo[0])
+    assert "pre-train for 2 epoch(s)" in result.stderr
+    assert "does not use optimizer" in result.stderr
+    assert (result.returncode, result.stdout) == (0, "")  # ready-made pairs need no annotator
+
+
 def test_make_never_takes_the_demos_encoder_and_keeps_text_as_text(demo):
     folder, _ = demo
     assert "make pretrain" in make(folder, "train", "DATASET=runs/demo-synthetic").stderr
