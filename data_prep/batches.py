@@ -10,7 +10,7 @@ Arrays = dict[str, np.ndarray]
 NLI_SIDES = ("premise", "hypothesis")
 MARKER_SIDES = ("first", "second")
 _POOL_BATCHES = 50  # batches that are sorted together: few enough to stay well mixed
-_SCORING_TOKENS = 6_000  # padded tokens in a batch that is only scored
+_SCORING_TOKENS = 3_000  # padded tokens in a batch that is only scored; larger is slower on a CPU
 
 
 class Batcher:
