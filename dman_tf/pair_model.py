@@ -15,6 +15,7 @@ from dman_tf.layers.dropout import DecayingDropout
 from dman_tf.layers.embeddings import Lookup
 from dman_tf.objective import cross_entropy
 from dman_tf.runs import FORMAT, check_format
+from dman_tf.signatures import traced_once
 
 Inputs = Mapping[str, tf.Tensor]
 
@@ -90,6 +91,12 @@ class PairModel(keras.Model):
                 "with word_vectors='random' and encoder='random' or 'none'"
             )
         return super().make_train_function(force)
+
+    def make_predict_function(self, force: bool = False) -> None:
+        if force or self.predict_function is None:  # type: ignore[has-type]
+            super().make_predict_function(force)
+            if self._distribute_strategy is None:
+                self.predict_function = traced_once(self.predict_function)  # type: ignore[has-type]
 
     def compile_with(self, optimizer: keras.optimizers.Optimizer) -> None:
         self.compile(optimizer, metrics=["accuracy"])
@@ -174,6 +181,11 @@ class PairModel(keras.Model):
             data_batch = self.distribute_strategy.experimental_local_results(next(batches))[0]
         inputs, targets, _ = keras.utils.unpack_x_y_sample_weight(data_batch)
         super()._maybe_symbolic_build(data_batch=(inputs, gold_labels(targets)))
+
+    def _autoconvert_optionals(self, step: Any) -> Any:
+        """Keras passes its traced train and test steps through here."""
+        is_plain = self._distribute_strategy is None
+        return super()._autoconvert_optionals(traced_once(step) if is_plain else step)
 
     def _add_state(self, name: str) -> keras.Variable:
         return self.add_weight(

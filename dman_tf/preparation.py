@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -61,23 +62,14 @@ class Data:
 
         `train` is shuffled anew on each pass unless `shuffle=False`; other splits keep their order.
         """
-        import tensorflow as tf  # not before annotation has ended
+        from dman_tf.datasets import as_dataset  # TensorFlow, now that annotation has ended
 
-        from dman_tf.signatures import batch_signature
-
-        batcher, epochs = self.batcher(split), count()
+        batcher = self.batcher(split)
+        if split == "train" if shuffle is None else shuffle:
+            return as_dataset(batcher, partial(self.epoch_rows, batcher))
         size = len(batcher.pairs)
-
-        def rows(epoch: int) -> list[np.ndarray]:
-            if split == "train" if shuffle is None else shuffle:
-                return self.epoch_rows(batcher, epoch)
-            return np.split(np.arange(size), range(_SCORING_BATCH, size, _SCORING_BATCH))
-
-        def batches() -> Iterable[Any]:
-            return ((batcher.inputs(batch), batcher.targets(batch)) for batch in rows(next(epochs)))
-
-        dataset = tf.data.Dataset.from_generator(batches, output_signature=batch_signature(batcher))
-        return dataset.apply(tf.data.experimental.assert_cardinality(len(rows(0)))).prefetch(2)
+        in_order = np.split(np.arange(size), range(_SCORING_BATCH, size, _SCORING_BATCH))
+        return as_dataset(batcher, lambda _: in_order)
 
 
 class WordVectors:

@@ -1,6 +1,7 @@
 """Tensor signatures with free batch sizes and lengths, so that a function is traced once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,41 @@ import tensorflow as tf
 from data_prep.batches import Batcher
 
 
-def input_signature(inputs: dict[str, np.ndarray]) -> dict[str, tf.TensorSpec]:
-    return {name: tf.TensorSpec([None, None, *a.shape[2:]], a.dtype) for name, a in inputs.items()}
+def free_signature(data: Any) -> Any:
+    """Of inputs, or of a tuple of inputs, targets and weights. Only inputs have lengths."""
+    if isinstance(data, list):  # of batches
+        return list(map(free_signature, data))
+    if not isinstance(data, tuple):
+        return tf.nest.map_structure(partial(_spec, free=2), data)
+    return (free_signature(data[0]), *tf.nest.map_structure(partial(_spec, free=1), data[1:]))
 
 
 def batch_signature(batcher: Batcher) -> tuple[Any, Any]:
     """Of (inputs, targets)."""
     row = np.zeros(1, int)
-    targets = tf.nest.map_structure(
-        lambda array: tf.TensorSpec([None, *array.shape[1:]], array.dtype), batcher.targets(row)
-    )
-    return input_signature(batcher.inputs(row)), targets
+    return free_signature((batcher.inputs(row), batcher.targets(row)))
 
 
 def traced(model: Callable[..., Any], example: dict[str, np.ndarray]) -> Callable[..., Any]:
     return tf.function(
-        lambda inputs: model(inputs), input_signature=[input_signature(example)], autograph=False
+        lambda inputs: model(inputs), input_signature=[free_signature(example)], autograph=False
     )
+
+
+def traced_once(step: Any) -> Any:
+    """Keras would trace `step` again, for seconds, as the batch size and each length first varied.
+    A call takes any trace that fits, so this makes one that fits all."""
+    if not hasattr(step, "get_concrete_function"):
+        return step
+
+    def call(data: Any) -> Any:
+        if all(isinstance(part, tf.Tensor) for part in tf.nest.flatten(data)):
+            step.get_concrete_function(free_signature(data))
+        return step(data)
+
+    return call
+
+
+def _spec(array: Any, free: int) -> tf.TensorSpec:
+    shape = [None if axis < free else size for axis, size in enumerate(array.shape)]
+    return tf.TensorSpec(shape, array.dtype)

@@ -6,6 +6,7 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from dman_tf import Config, InputError, build_dman, build_dmp, load, prepare, prepare_markers, save
@@ -61,6 +62,17 @@ def test_fit_with_callbacks_then_load_in_a_new_process(tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     model.train_step((inputs, np.zeros(12, int)))  # the optimiser and the step came along too
     assert_allclose(np.load(tmp_path / "out.npy"), [probabilities, model(inputs)], atol=1e-5)
+
+
+def test_keras_traces_once_for_all_sizes_and_lengths(monkeypatch):
+    model, traces = scrambled(build=build_dmp), []
+    logits = model.logits
+    monkeypatch.setattr(model, "logits", lambda *arguments: traces.append(1) or logits(*arguments))
+    for size in (2, 3, 5):
+        inputs = padded(random_pairs(size, size, size), model.SIDES)
+        expected = tf.nn.softmax(logits(inputs, False))
+        assert_allclose(model.predict(inputs, verbose=0), expected, atol=2e-6)
+    assert len(traces) == 1
 
 
 def test_a_users_own_loss_and_metrics_are_honoured():

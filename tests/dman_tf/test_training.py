@@ -133,6 +133,17 @@ def test_no_folder_is_overwritten(data, tmp_path):
         Run.create(tmp_path, model, data.vocabulary)
 
 
+def test_a_dataset_gives_a_new_epoch_on_each_pass_and_dev_in_order(data):
+    def labels(dataset):
+        return np.concatenate([targets["label"] for _, targets in dataset])
+
+    train, dataset = data.batcher("train"), data.dataset("train")
+    for epoch in range(2):
+        rows = np.concatenate(data.epoch_rows(train, epoch))
+        assert_array_equal(labels(dataset), train.pairs.labels[rows])
+    assert_array_equal(labels(data.dataset("dev")), data.splits["dev"].labels)
+
+
 def test_each_epoch_draws_a_fresh_share_of_snli(config, sample, tmp_path):
     (tmp_path / "snli").mkdir()
     (tmp_path / "snli/snli_1.0_train.jsonl").write_text((sample / "test.jsonl").read_text())
