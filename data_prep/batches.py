@@ -52,7 +52,7 @@ class Batcher:
         pools = np.arange(len(rows)) // (batch_size * _POOL_BATCHES)
         # Only the longer sentence counts: a hypothesis's length says something of its label.
         rows = rows[np.lexsort((self._lengths.max(1)[rows], pools))]
-        batches = np.split(rows, range(batch_size, len(rows), batch_size))
+        batches = in_batches(rows, batch_size)
         return [batches[number] for number in random.permutation(len(batches))]
 
     def scoring_rows(self) -> list[np.ndarray]:
@@ -73,6 +73,10 @@ class Batcher:
         mask = offsets < lengths[:, None]
         starts = self.pairs.starts[self.pairs.sentences[rows, side]]
         return self.pairs.tokens[:, (starts[:, None] + offsets) * mask], mask
+
+
+def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(rows, range(size, len(rows), size))
 
 
 def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

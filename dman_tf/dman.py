@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -130,8 +129,7 @@ def build_dman(config: Config, vocabulary: Vocabulary | None = None) -> DMAN:
     """
     model = DMAN(config, TableSizes.of(config, vocabulary))
     has_vectors = model.start_from(vocabulary)
-    if config.has_pretrained_encoder:
-        run = Run.open_encoder(Path(config.encoder), config)
+    if run := Run.open_encoder(config):
         if has_vectors:
             run.check_vectors(vocabulary.origin if vocabulary else "")
         weights = model.stored_weights()

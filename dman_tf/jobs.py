@@ -19,12 +19,12 @@ from dman_tf.config import Config
 from dman_tf.preparation import (
     Data,
     WordVectors,
-    open_encoder,
     sample,
     split_rows,
     tag_pairs,
     with_words,
 )
+from dman_tf.runs import Run
 
 _EXTRA = "extra"
 
@@ -109,7 +109,7 @@ class NliJob(Job):
                 raise InputError("snli_share adds SNLI to another dataset, not to itself")
             train = dataset_files("snli", self.folder, ("train",))["train"]
             self._files = {"train": self._files.pop("train"), _EXTRA: train, **self._files}
-        self._encoder = open_encoder(config)
+        self._encoder = Run.open_encoder(config)
         self._read: dict[TextFile, list[Pair]] = {}
 
     def check(self) -> list[str]:

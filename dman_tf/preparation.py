@@ -11,7 +11,7 @@ import numpy as np
 from absl import logging
 
 from data_prep.annotators.cached import tag_with_cache
-from data_prep.batches import Batcher
+from data_prep.batches import Batcher, in_batches
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
@@ -65,10 +65,11 @@ class Data:
         from dman_tf.datasets import as_dataset  # TensorFlow, now that annotation has ended
 
         batcher = self.batcher(split)
-        if split == "train" if shuffle is None else shuffle:
+        if shuffle is None:
+            shuffle = split == "train"
+        if shuffle:
             return as_dataset(batcher, partial(self.epoch_rows, batcher))
-        size = len(batcher.pairs)
-        in_order = np.split(np.arange(size), range(_SCORING_BATCH, size, _SCORING_BATCH))
+        in_order = in_batches(np.arange(len(batcher.pairs)), _SCORING_BATCH)
         return as_dataset(batcher, lambda _: in_order)
 
 
@@ -120,7 +121,7 @@ def prepare(config: Config, train: Rows, **splits: Rows) -> Data:
         for name, rows in {"train": train, **splits}.items()
     }
     pairs["train"] = sample(pairs["train"], config)
-    encoder = open_encoder(config)
+    encoder = Run.open_encoder(config)
     vectors = _fetched_vectors(config)
     if encoder:
         encoder.check_vectors(vectors.origin())
@@ -139,10 +140,6 @@ def prepare_markers(config: Config, train: Iterable[Sequence[str]], **splits: An
     sizes = {name: len(rows) for name, rows in pairs.items()}
     tokenised = split_rows(tokenise_pairs(chain(*pairs.values())), sizes)
     return Data(config, vectors.vocabulary(tokenised["train"]), tokenised)
-
-
-def open_encoder(config: Config) -> Run | None:
-    return Run.open_encoder(Path(config.encoder), config) if config.has_pretrained_encoder else None
 
 
 def sample(pairs: list[Pair], config: Config) -> list[Pair]:

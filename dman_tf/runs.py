@@ -77,8 +77,11 @@ class Run:
             return cls(folder, Config(**facts.pop("config")), facts)
 
     @classmethod
-    def open_encoder(cls, folder: Path, config: Config) -> Self:
-        """A finished pre-training run whose encoder fits `config`."""
+    def open_encoder(cls, config: Config) -> Self | None:
+        """The pre-training run that `config` names, if any. It must have ended, and fit."""
+        if not config.has_pretrained_encoder:
+            return None
+        folder = Path(config.encoder)
         if not (folder / _DESCRIPTION).exists():
             raise InputError(
                 f"there is no pre-trained encoder in {folder}: run `make pretrain` first, or go "

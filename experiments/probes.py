@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from data_prep.batches import in_batches
 from data_prep.files import TextFile
 from data_prep.nli import read_labelled_pairs, read_pairs
 from dman_tf import Config
@@ -51,7 +52,7 @@ def stock_prediction(source: str, *settings: str) -> float:
     data = _prepared(source, settings)
     batcher, model = data.batcher("train"), _stock_model(data)
     rows = np.lexsort(batcher.pairs.lengths().T[::-1])
-    batches = [batcher.inputs(part) for part in np.split(rows, range(120, len(rows), 120))]
+    batches = [batcher.inputs(part) for part in in_batches(rows, 120)]
     model(batches[0])
     return _rate(traced(model, batches[0]), batches, len(rows))
 
