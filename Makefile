@@ -11,55 +11,63 @@ quote = '$(subst ','\'',$(1))'
 option = $(if $(value $(2)),--$(1) $(call quote,$(value $(2))))
 path = $(subst --$(1) '~/,--$(1) ~/',$(call option,$(1),$(2)))
 OPTIONS = $(call path,data,DATA) $(call option,annotator,ANNOTATOR) $(call option,config,CONFIG) \
-	$(call option,limit,LIMIT) $(call option,set,SET) $(call path,out,OUT)
-unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER
+	$(call option,limit,LIMIT) $(call option,set,SET) $(call path,out,OUT) \
+	$(if $(filter-out 0 no false,$(RESTART)),--restart) $(ARGS)
+PAIRS = $(call path,dataset,DATASET) $(call path,train,TRAIN) $(call path,dev,DEV) \
+	$(call path,encoder,ENCODER) $(call path,init,INIT)
+unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER TRAIN DEV INIT SEEDS
 
-ifeq ($(filter train,$(MAKECMDGOALS))$(value DATASET),train)
-$(error Name a dataset, as in: make train DATASET=snli)
+ifneq ($(filter train ensemble,$(MAKECMDGOALS)),)
+ifeq ($(value DATASET)$(value TRAIN),)
+$(error Name the pairs, as in: make train DATASET=snli, or make train TRAIN=a.csv DEV=b.csv)
+endif
 endif
 
 # Check the inputs first; install the annotator only if the check names one; then run.
 define job
-	@missing=$$($(BIN)/dman $(1) $(OPTIONS) --check) && case "$$missing" in \
+	@missing=$$($(1) $(OPTIONS) --check) && case "$$missing" in \
 	  stanza) echo "Installing Stanza and PyTorch (up to about 3 GB)" >&2; \
 	    $(INSTALL) $(TORCH) -e '.[stanza]' >&2 ;; \
 	  spacy:en_core_web_sm) echo "Fetching spaCy's English pipeline (13 MB)" >&2; \
 	    $(BIN)/python -m spacy download en_core_web_sm >/dev/null 2>&1 || { \
 	      echo "That failed. Run: $(BIN)/python -m spacy download en_core_web_sm" >&2; exit 1; } ;; \
 	esac
-	@$(BIN)/dman $(1) $(OPTIONS) --checked
+	@$(1) $(OPTIONS) --checked
 endef
 
-.PHONY: help demo pretrain train test lint bench
+EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers reward votes sizes recipe race
+.PHONY: help demo pretrain train ensemble test lint bench $(EXPERIMENTS)
 help:
 	@echo 'make demo                 set up, then run every stage on a small synthetic sample'
 	@echo 'make pretrain             pre-train the encoder on discourse markers [CORPUS=books/]'
-	@echo 'make train DATASET=snli   train on snli, multinli or a folder [ENCODER=RUN|none|random]'
-	@echo '    both take DATA= ANNOTATOR= CONFIG= LIMIT= SET="key=value ..." OUT='
+	@echo 'make train DATASET=snli   train on snli, multinli or a folder; or TRAIN=FILE DEV=FILE'
+	@echo '                          [ENCODER=RUN|none|random, or INIT=RUN to fine-tune]'
+	@echo 'make ensemble SEEDS=3     as train, for several members that become one model'
+	@echo '    all take DATA= ANNOTATOR= CONFIG= LIMIT= SET="key=value ..." OUT= RESTART=1 ARGS='
 	@echo 'make test                 run the tests'
 	@echo 'make lint                 run ruff and mypy'
 	@echo 'make bench                time each stage [DATA= ARGS=--json]'
+	@echo 'make table5               repeat an experiment [SEEDS= ARGS=--list]: one of'
+	@echo '    $(EXPERIMENTS)'
 
-DEMO := --config demo --set word_vectors=runs/demo-synthetic/vectors.txt
 demo: $(VENV)/.installed
-	@echo 'The demo data is synthetic: its scores say nothing of real language.' >&2
-	@$(BIN)/python -m data_prep.synthetic runs/demo-synthetic
-	@$(BIN)/dman pretrain $(DEMO) --corpus runs/demo-synthetic/markers.tsv --out runs/demo-encoder
-	@$(BIN)/dman train $(DEMO) --dataset runs/demo-synthetic --encoder runs/demo-encoder --out runs/demo
-	@echo 'Held-out synthetic pairs (chance is 33%):' >&2
-	@$(BIN)/dman evaluate --model runs/demo runs/demo-synthetic/test.jsonl
-	@echo 'The synthetic model on "A dog is running in the park." and "The animal is sleeping.":' >&2
-	@$(BIN)/dman predict --model runs/demo \
-	  --premise 'A dog is running in the park.' --hypothesis 'The animal is sleeping.'
+	@$(BIN)/dman demo
 
 pretrain: $(VENV)/.installed
-	$(call job,pretrain $(call path,corpus,CORPUS))
+	$(call job,$(BIN)/dman pretrain $(call path,corpus,CORPUS))
 
 train: $(VENV)/.installed
-	$(call job,train $(call path,dataset,DATASET) $(call path,encoder,ENCODER))
+	$(call job,$(BIN)/dman train $(PAIRS))
+
+ensemble: $(VENV)/.installed
+	$(call job,$(BIN)/dman ensemble $(PAIRS) $(call option,seeds,SEEDS))
+
+$(EXPERIMENTS): $(VENV)/.installed
+	$(call job,$(BIN)/python -m experiments.reproduce $@ $(call path,corpus,CORPUS) \
+	  $(call option,seeds,SEEDS))
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,8 @@
 """Pairs as the models take them: dicts of right-padded arrays, grouped by length."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from data_prep.pairset import LEMMA, LOWER, NER, POS, WORD, PairSet
@@ -66,6 +69,12 @@ class Batcher:
                 start = end
         return [*batches, rows[start:]]
 
+    def map(self, function: Callable[..., Any]) -> np.ndarray:
+        """`function(rows)` over the scoring batches, put back in the pairs' order."""
+        batches = self.scoring_rows()
+        values = np.concatenate([function(rows) for rows in batches])
+        return values[np.argsort(np.concatenate(batches))]
+
     def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Tokens [fields, batch, length] and their mask [batch, length]."""
         lengths = self._lengths[rows, side]
@@ -79,11 +88,11 @@ def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return np.split(rows, range(size, len(rows), size))
 
 
-def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
     """[batch, length, 3] a side: is the form, its lower case, its lemma in the other sentence?"""
-    (premise, premise_mask), (hypothesis, hypothesis_mask) = sides
-    kinds = [WORD, LOWER, LEMMA]
-    same = premise[kinds][..., :, None] == hypothesis[kinds][..., None, :]
-    same &= premise_mask[:, :, None] & hypothesis_mask[:, None, :]
-    in_hypothesis, in_premise = (np.moveaxis(same.any(axis), 0, -1) for axis in (3, 2))
-    return in_hypothesis.astype(np.float32, "C"), in_premise.astype(np.float32, "C")
+    batch, masks = len(sides[0][1]), [mask for _, mask in sides]
+    # Each row and kind of match has a range of keys to itself, so one search serves them all.
+    ranges = np.arange(3 * batch, dtype=np.int64).reshape(batch, 1, 3) << 32
+    keys = [np.moveaxis(tokens[[WORD, LOWER, LEMMA]], 0, -1) + ranges for tokens, _ in sides]
+    found = (np.isin(keys[side], keys[1 - side][masks[1 - side]]) for side in range(2))
+    return [(f & m[..., None]).astype(np.float32, "C") for f, m in zip(found, masks, strict=True)]

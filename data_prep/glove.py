@@ -1,19 +1,22 @@
-"""Word vectors in GloVe's text format, parsed once into a cache that later runs map."""
+"""Word vectors in GloVe's or word2vec's text format, parsed once into a mapped cache."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
-from data_prep.cache import cache_path, filling
+from data_prep.cache import cache_path, cached, is_cached
 from data_prep.errors import InputError
 from data_prep.files import TextFile
 from data_prep.progress import progress
 
 _CHUNK_LINES = 10_000
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -27,42 +30,39 @@ class Glove:
         return np.memmap(self.vectors_path, np.float32, "r").reshape(-1, self.width)[numbers]
 
 
-def check_glove(file: TextFile, width: int) -> None:
-    """A quick look at the start of the file, for use before long work."""
-    start = list(islice(_entries(file), 10))
+def vector_width(file: TextFile) -> int:
+    """From the first rows, which it checks. A token may hold spaces, so most rows decide."""
+    start = list(islice(_entries(file), 25))
     if not start:
         raise InputError(f"{file} holds no word vectors")
-    # A few of GloVe's tokens hold spaces, so only the first row can tell a wrong width.
-    row, line = start[0]
-    if line.count(" ") != width:
-        raise file.error(row, f"the vector has {line.count(' ')} values, but word_dim is {width}")
+    numbers = (takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1]) for _, line in start)
+    width = mode(len(list(trailing)) for trailing in numbers)
+    if not width:
+        raise file.error(start[0][0], "expected a word and its numbers, parted by spaces")
     _parse(file, start, width)
+    return width
 
 
-def is_parsed(file: TextFile, width: int) -> bool:
-    return file.path.exists() and cache_path("glove", file.stamp(), width).exists()
+def is_parsed(file: TextFile) -> bool:
+    return file.exists() and is_cached(cache_path("glove", file.stamp()))
 
 
-def glove_digest(file: TextFile, width: int) -> str:
-    return (_parsed(file, width) / "digest").read_text()
+def glove_digest(file: TextFile) -> str:
+    return (_parsed(file) / "digest").read_text()
 
 
-def load_glove(file: TextFile, width: int) -> Glove:
-    folder = _parsed(file, width)
+def load_glove(file: TextFile) -> Glove:
+    folder = _parsed(file)
     words = (folder / "words.txt").read_text("utf-8").split("\n")
-    return Glove(words, folder / "vectors.f32", width, glove_digest(file, width))
+    return Glove(words, folder / "vectors.f32", vector_width(file), glove_digest(file))
 
 
-def _parsed(file: TextFile, width: int) -> Path:
-    folder = cache_path("glove", file.stamp(), width)
-    if not folder.exists():
-        with filling(folder) as partial:
-            _convert(file, width, partial)
-    return folder
+def _parsed(file: TextFile) -> Path:
+    return cached(cache_path("glove", file.stamp()), lambda folder: _convert(file, folder))
 
 
-def _convert(file: TextFile, width: int, folder: Path) -> None:
-    check_glove(file, width)
+def _convert(file: TextFile, folder: Path) -> None:
+    width = vector_width(file)
     words: list[str] = []
     digest = hashlib.sha256()
     entries = iter(progress(_entries(file), "Reading word vectors", "words"))

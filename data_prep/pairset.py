@@ -43,6 +43,10 @@ class PairSet:
             self, sentences=self.sentences[rows], labels=self.labels[rows], votes=self.votes[rows]
         )
 
+    def words(self, sentence: int) -> list[str]:
+        start, end = self.starts[sentence : sentence + 2]
+        return [self.strings[position] for position in self.tokens[WORD, start:end]]
+
     def sentence_tokens(self, field: int) -> Iterable[np.ndarray]:
         """One field of each distinct sentence that these pairs use."""
         used = np.unique(self.sentences)
@@ -88,10 +92,7 @@ def tagged_pairset(pairs: Sequence[Pair], tagged: Iterable[Tagged], label_count:
         starts.append(len(rows[WORD]))
     numbers = string_numbers()
     sentences = [(numbers[pair.premise], numbers[pair.hypothesis]) for pair in pairs]
-    votes = [
-        [pair.votes.count(label) / (len(pair.votes) or 1) for label in range(label_count)]
-        for pair in pairs
-    ]
+    votes = [pair.votes or (0,) * label_count for pair in pairs]
     return PairSet(
         list(strings),
         np.array(rows, np.int32),

@@ -1,7 +1,5 @@
 """A small synthetic sample for the demo: NLI pairs with votes, marker pairs and word vectors.
 
-    python -m data_prep.synthetic FOLDER
-
 The sentences come from templates and the votes are simulated. Scores on it show that the code
 learns, and say nothing of real language.
 """
@@ -12,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import app
 
-from data_prep.nli import LABELS
+from data_prep.labels import LABELS
 
 WIDTH = 32
 Groups = dict[str, tuple[str, ...]]
@@ -115,13 +112,3 @@ def _vectors(words: list[str], seed: int) -> str:
         f"{word} {' '.join(f'{value:.4f}' for value in vector)}\n"
         for word, vector in zip(words, vectors, strict=True)
     )
-
-
-def _main(argv: list[str]) -> None:
-    if len(argv) != 2:
-        raise app.UsageError("name one folder to write to")
-    write_sample(Path(argv[1]))
-
-
-if __name__ == "__main__":
-    app.run(_main)

@@ -1,11 +1,13 @@
 """What counts as a sentence, wherever it comes from."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from data_prep.errors import InputError
 
-MAX_CHARACTERS = 5_000  # attention is quadratic in length; MultiNLI's longest is under half of this
+# Attention is quadratic in length. MultiNLI's longest premise is a tenth of these.
+MAX_TOKENS, MAX_CHARACTERS = 5_000, 30_000
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "\u200b\ufeff")
 
 
@@ -32,11 +34,12 @@ def clean_sentence(text: object, role: str) -> str:
     if not text.isascii():
         text = plain_typography(text)
     text = " ".join(text.split())
-    if not text:
-        raise InputError(f"the {role} is empty")
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS or (
+        len(text) > MAX_TOKENS and len(re.findall(r"\w+|\S", text)) > MAX_TOKENS
+    ):
         raise TooLongError(
-            f"the {role} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
+            f"the {role} has {len(text):,} characters; shorten it to {MAX_TOKENS:,} words and "
+            f"marks, and {MAX_CHARACTERS:,} characters"
         )
     try:
         text.encode()

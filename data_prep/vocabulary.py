@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,6 +52,20 @@ class Vocabulary:
         for row, word in zip(table, words, strict=True):
             row[: len(word)] = [ids.get(character, UNKNOWN) for character in word[:width]]
         return table
+
+    def extended(self, other: Self) -> Self:
+        """With the entries that only `other` has at the end of each table, so that ids hold."""
+        changes: dict[str, Any] = {}
+        for name, table in zip(_LISTS, ("word_vectors", "", *_TABLES[1:]), strict=True):
+            new = {e: id_ for e, id_ in other._ids[name].items() if e not in self._ids[name]}
+            changes[name] = [*getattr(self, name), *new]
+            if table:
+                rows = getattr(other, table)[list(new.values())]
+                changes[table] = np.concatenate([getattr(self, table), rows])
+        return replace(self, **changes)
+
+    def has_entries_of(self, other: Self) -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in (*_LISTS, "origin"))
 
     def save(self, folder: Path) -> None:
         names = {name: getattr(self, name) for name in (*_LISTS, "origin")}

@@ -11,20 +11,26 @@ if TYPE_CHECKING or "keras" in sys.modules:
     # With Keras already loaded this is cheap, and it lets `keras.saving.load_model` find them.
     from dman_tf.dman import DMAN, build_dman
     from dman_tf.dmp import DMP, build_dmp
+    from dman_tf.ensemble import Ensemble
 
 if TYPE_CHECKING:
+    from dman_tf.encoder import load_encoder
     from dman_tf.predictor import load
     from dman_tf.preparation import prepare, prepare_markers
     from dman_tf.runs import save
+    from dman_tf.transfer import fine_tuning
 
 __all__ = [
     "DMAN",
     "DMP",
     "Config",
+    "Ensemble",
     "InputError",
     "build_dman",
     "build_dmp",
+    "fine_tuning",
     "load",
+    "load_encoder",
     "prepare",
     "prepare_markers",
     "save",
@@ -35,7 +41,10 @@ _HOMES = {
     "DMP": "dmp",
     "build_dman": "dman",
     "build_dmp": "dmp",
+    "Ensemble": "ensemble",
+    "fine_tuning": "transfer",
     "load": "predictor",
+    "load_encoder": "encoder",
     "prepare": "preparation",
     "prepare_markers": "preparation",
     "save": "runs",

@@ -10,7 +10,8 @@ from typing import Any, Literal, Self, get_args, get_origin
 
 from data_prep.annotators.names import full_name
 from data_prep.errors import InputError, nearest
-from data_prep.nli import LABELS
+from data_prep.labels import LABELS
+from data_prep.markers.rules import MARKERS
 
 NO_ENCODER, RANDOM_ENCODER = "none", "random"
 PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
@@ -25,11 +26,13 @@ class Config:
     annotator: str = "stanza"
     word_vectors: str = "glove"  # or "random", or a file in GloVe's format
     encoder: str = ""  # a pre-training run, "none" or "random"; training needs a choice
+    init: str = ""  # a trained model to fine-tune
     labels: tuple[str, ...] = LABELS
     numbered_labels: tuple[str, ...] = ()
     common_words: int = 200_000
     limit: int = 0
     seed: int = 0
+    member: int = 0  # of an ensemble: another seed for training, on the same data
 
     # Sizes
     hidden: int = 300
@@ -48,15 +51,19 @@ class Config:
     use_ner: bool = True
     use_match: bool = True
 
-    # Eq. 6-8
-    similarity: Literal["paper", "dot"] = "paper"
+    # Eq. 6-8, 11 and 12
+    similarity: Literal["paper", "dot", "gated"] = "paper"
     attention: Literal["raw", "softmax"] = "raw"
+    max_pooling: bool = False
+    output_hidden: int = 0
 
     # NLI training
     ce_weight: float = 0.2  # lambda in Eq. 16
     reward: Literal["sampled", "exact"] = "sampled"
     optimizer: Literal["adadelta", "adam"] = "adadelta"
     learning_rate: float = 0.0  # 0 stands for the optimiser's own: 0.6 or 4e-4
+    decay_steps: int = 0
+    averaging: float = 0.0
     rho: float = 0.95
     epsilon: float = 1e-8
     clip_norm: float = 1.0
@@ -72,11 +79,13 @@ class Config:
     snli_share: float = 0.0
 
     # Marker pre-training
+    dmp_optimizer: Literal["sgd", "adam"] = "sgd"
     dmp_learning_rate: float = 0.1
     dmp_clip_norm: float = 5.0
     dmp_batch_size: int = 64
     dmp_dropout: float = 0.2
     dmp_epochs: int = 10
+    dmp_without: str = ""  # a marker to leave out, as in Figure 2
 
     # Hardware
     kernel: Literal["auto", "packed", "padded"] = "auto"
@@ -101,7 +110,29 @@ class Config:
 
     @property
     def has_pretrained_encoder(self) -> bool:
-        return self.encoder not in ("", NO_ENCODER, RANDOM_ENCODER)
+        """Whether one must be fetched. A model that is fine-tuned brings its own."""
+        return not self.init and self.encoder not in ("", NO_ENCODER, RANDOM_ENCODER)
+
+    @property
+    def training_seed(self) -> int:
+        """For first weights, shuffling, dropout and sampled labels."""
+        return (self.seed + 1_000_003 * self.member) % 2**31
+
+    def settings_of(self, kind: str) -> dict[str, Any]:
+        """Those that bear on pre-training (`dmp`) or on NLI training (`dman`)."""
+        return {
+            key: value
+            for key, value in self.to_dict().items()
+            if key in _BOTH_STAGES or key.startswith("dmp_") == (kind == "dmp")
+        }
+
+    def changes_from(self, other: Self, kind: str) -> list[str]:
+        """As KEY=VALUE, the way that `--set` takes them."""
+        return [
+            f"{key}={','.join(value) if isinstance(value, tuple) else value}"
+            for key, value in self.settings_of(kind).items()
+            if value != getattr(other, key)
+        ]
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -120,10 +151,28 @@ class Config:
             raise InputError("only_encoder needs an encoder: name a pre-training run, or random")
         if len(self.labels) < 2 or len(set(map(str.lower, self.labels))) < len(self.labels):
             raise InputError("labels must name two or more different labels")
+        if self.dmp_without not in ("", *MARKERS):
+            raise InputError(f"dmp_without must be one of {', '.join(MARKERS)}")
+        if self.dmp_optimizer == "adam" and self.dmp_learning_rate >= 0.1:
+            raise InputError("that dmp_learning_rate is for SGD; with Adam, try 1e-3")
 
+
+# What fixes a trained model's weights and their meaning.
+ARCHITECTURE = (
+    *("hidden", "word_dim", "word_characters", "char_dim", "char_filters", "char_width"),
+    *("pos_dim", "ner_dim", "only_encoder", "use_chars", "use_pos", "use_ner", "use_match"),
+    *("similarity", "attention", "max_pooling", "output_hidden", "encoder"),
+)
+_BOTH_STAGES = (
+    *("data", "annotator", "word_vectors", "common_words", "limit", "seed", "member"),
+    *("hidden", "word_dim", "eval_steps", "kernel", "precision"),
+)
 
 PRESETS = {
     "paper": "",
+    "fast": "optimizer=adam learning_rate=2e-3 batch_size=64 ce_weight=1 reward=exact "
+    "similarity=dot attention=softmax hidden=100 epochs=1 dmp_optimizer=adam "
+    "dmp_learning_rate=2e-3 dmp_epochs=3",
     "quick": "optimizer=adam learning_rate=1e-3 ce_weight=1 similarity=dot attention=softmax "
     "hidden=100 epochs=3 dmp_epochs=3",
     "demo": "annotator=spacy:blank hidden=32 word_dim=32 char_filters=16 epsilon=1e-5 epochs=4 "
@@ -134,7 +183,8 @@ PRESETS = {
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("common_words", "limit", "learning_rate"), (0, math.inf)),
     **dict.fromkeys(("clip_norm", "dmp_clip_norm"), (0, math.inf)),
-    **dict.fromkeys(("ce_weight", "rho", "keep_floor", "snli_share"), (0, 1)),
+    **dict.fromkeys(("member", "output_hidden", "decay_steps"), (0, math.inf)),
+    **dict.fromkeys(("ce_weight", "rho", "keep_floor", "snli_share", "averaging"), (0, 1)),
     **dict.fromkeys(("keep", "keep_decay"), (0.01, 1)),
     "dmp_dropout": (0, 0.99),
     "seed": (0, 2**31 - 1),

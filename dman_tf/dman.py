@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from data_prep.batches import NLI_SIDES
+from data_prep.errors import InputError
 from data_prep.vocabulary import Vocabulary
 from dman_tf import objective
 from dman_tf.config import NO_ENCODER, Config
@@ -19,7 +20,7 @@ from dman_tf.layers.linear import Linear
 from dman_tf.layers.packing import Packing
 from dman_tf.optimizers import nli_optimizer
 from dman_tf.pair_model import Inputs, PairModel, TableSizes, gold_labels
-from dman_tf.runs import Run
+from dman_tf.transfer import starting_run, take_weights
 
 
 @keras.saving.register_keras_serializable("dman_tf")
@@ -40,9 +41,9 @@ class DMAN(PairModel):
         c, hardware = config, self.hardware
 
         def named(name: str) -> dict[str, Any]:
-            return {"name": name, "seed": c.seed}
+            return {"name": name, "seed": c.training_seed}
 
-        self.encoder = self.chars = self.pos = self.ner = None
+        self.encoder = self.chars = self.pos = self.ner = self.output_hidden = None
         if c.encoder != NO_ENCODER:
             self.encoder = SentenceEncoder(c.hidden, hardware, **named("encoder"))
         if not c.only_encoder:
@@ -57,9 +58,11 @@ class DMAN(PairModel):
             self.attention = SimilarityAttention(c.similarity, c.attention, **named("attention"))
             self.local = LocalInference(c.hidden, hardware.precision, **named("local_inference"))
             self.modeling = BiLSTM(c.hidden, hardware, **named("modeling"))
-            self.pooling = AttentionPooling(**named("pooling"))
+            self.pooling = AttentionPooling(c.max_pooling, **named("pooling"))
         schedule = (c.keep, c.keep_decay, c.keep_decay_steps, c.keep_floor)
         self.dropout = DecayingDropout(*schedule, **named("dropout"))
+        if c.output_hidden:
+            self.output_hidden = Linear(c.output_hidden, **named("output_hidden"))
         self.classifier = Linear(len(c.labels), **named("classifier"))
         self.build()
 
@@ -68,7 +71,10 @@ class DMAN(PairModel):
         c = self.config
         for layer in filter(None, (self.encoder, self.chars, self.pos, self.ner)):
             layer.build((None, c.word_dim))
-        self.classifier.build((None, (4 if c.only_encoder else 10) * c.hidden))
+        summary = (4 if c.only_encoder else 16 if c.max_pooling else 10) * c.hidden
+        if self.output_hidden:
+            self.output_hidden.build((None, summary))
+        self.classifier.build((None, c.output_hidden or summary))
         if not c.only_encoder:
             features = c.use_chars * c.char_filters + c.use_pos * c.pos_dim + c.use_ner * c.ner_dim
             self.encoding.build((None, c.word_dim + features + c.use_match * 3))
@@ -76,7 +82,8 @@ class DMAN(PairModel):
             for layer in (self.attention, self.local, self.pooling):
                 layer.build((None, 2 * c.hidden))
 
-    def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
+    def logits(self, inputs: Inputs, training: bool, seen: dict | None = None) -> tf.Tensor:
+        """`seen` is filled with what `explain` needs."""
         sides, drop = partial(self.sides, inputs), partial(self.drop, training=training)
         packing = Packing.of(sides("words"), sides("characters") if self.chars else None)
         glove = self.glove(packing.by_word(sides("words")))  # [words, 300]
@@ -86,7 +93,7 @@ class DMAN(PairModel):
         else:
             r_p = r_h = tf.zeros([packing.sentence_count // 2, 4 * self.config.hidden])
         if self.config.only_encoder:
-            return self.classifier(drop(r_p * r_h, "output"))
+            return self._classify(r_p * r_h, training)
 
         by_word = [drop(glove, "glove")]
         if self.chars:
@@ -105,7 +112,22 @@ class DMAN(PairModel):
         modeled = self.modeling(packing, by_token=[local])  # Eq. 10: [tokens, 600]
         p_m, u_m = self.pooling(packing, modeled)  # Eq. 11: [batch, 600]
         features = tf.concat([p_m, u_m, p_m * u_m, r_p * r_h], 1)  # [batch, 3000]
-        return self.classifier(drop(features, "output"))  # Eq. 12
+        if seen is not None:
+            seen.update(packing=packing, x=x, r=(r_p, r_h), modeled=modeled)
+        return self._classify(features, training)  # Eq. 12
+
+    def explain(self, inputs: Inputs) -> list[tf.Tensor]:
+        """For a batch of one pair: A of Eq. 6 [n, m], and the weights of Eq. 11, [n] and [m]."""
+        if self.config.only_encoder:
+            raise InputError("a model with only_encoder has no attention to show")
+        seen: dict[str, Any] = {}
+        self.logits(inputs, False, seen)
+        packing = seen["packing"]
+        rows = [packing.rows[side, : packing.lengths[side]] for side in range(2)]
+        p, u = (tf.gather(seen["x"], own)[None] for own in rows)
+        shares = self.pooling.shares(packing, seen["modeled"])[:, 0]
+        similarities = self.attention.similarities(p, u, *seen["r"])[0]
+        return [similarities, *(tf.gather(shares, own) for own in rows)]
 
     def pair_losses(self, logits: tf.Tensor, targets: Any, training: bool) -> tf.Tensor:
         labels = gold_labels(targets)
@@ -115,33 +137,32 @@ class DMAN(PairModel):
         else:
             votes = tf.one_hot(labels, logits.shape[1])
         if training and self.config.reward == "sampled":
-            reward = objective.sampled_reward(logits, votes, step_seed(self.config.seed, self.step))
+            reward = objective.sampled_reward(
+                logits, votes, step_seed(self.config.training_seed, self.step)
+            )
         else:
             reward = objective.expected_reward(logits, votes)
         entropy = objective.cross_entropy(logits, labels)
         return objective.mixed_loss(entropy, reward, self.config.ce_weight)
 
+    def _classify(self, features: tf.Tensor, training: bool) -> tf.Tensor:
+        features = self.drop(features, "output", training)
+        if self.output_hidden:
+            features = self.drop(tf.nn.relu(self.output_hidden(features)), "hidden", training)
+        return self.classifier(features)
+
 
 def build_dman(config: Config, vocabulary: Vocabulary | None = None) -> DMAN:
-    """A compiled model, holding the pre-trained encoder that `config.encoder` names.
+    """A compiled model, holding the weights that `config.encoder` or `config.init` names.
 
     Without a vocabulary and a choice of encoder it can be inspected, but not trained.
     """
-    model = DMAN(config, TableSizes.of(config, vocabulary))
+    model = DMAN.sized_for(config, vocabulary)
     has_vectors = model.start_from(vocabulary)
-    if run := Run.open_encoder(config):
+    if run := starting_run(config):
         if has_vectors:
             run.check_vectors(vocabulary.origin if vocabulary else "")
-        weights = model.stored_weights()
-        run.read_weights({name: weights[name] for name in weights if name.startswith("encoder/")})
+        take_weights(run, model, vocabulary)
     model.is_ready.assign(int(has_vectors and bool(config.encoder)))
     model.compile_with(nli_optimizer(config))
-    return model
-
-
-def restore_dman(run: Run, config: Config, vocabulary: Vocabulary) -> DMAN:
-    """The run's best model, not compiled."""
-    model = DMAN(config, TableSizes.of(config, vocabulary))
-    model.start_from(vocabulary)
-    run.read_weights(model.stored_weights())
     return model

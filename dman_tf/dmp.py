@@ -27,7 +27,7 @@ class DMP(PairModel):
         self, config: Config, sizes: TableSizes, name: str = "dmp", **options: Any
     ) -> None:
         super().__init__(config, sizes, name=name, **options)
-        seed = config.seed
+        seed = config.training_seed
         self.encoder = SentenceEncoder(config.hidden, self.hardware, name="encoder", seed=seed)
         self.dropout = DecayingDropout(1 - config.dmp_dropout, name="dropout", seed=seed)
         self.classifier = Linear(len(MARKERS), name="classifier", seed=seed)
@@ -42,17 +42,21 @@ class DMP(PairModel):
     def labels(self) -> tuple[str, ...]:
         return MARKERS
 
-    def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
+    def sentence_vectors(self, inputs: Inputs) -> list[tf.Tensor]:
+        """Eq. 1-3: [batch, 4 * hidden] for each side."""
         words = self.sides(inputs, "words")
         packing = Packing.of(words)
-        r1, r2 = self.encoder(packing, self.glove(packing.by_word(words)))  # Eq. 1-3
+        return self.encoder(packing, self.glove(packing.by_word(words)))
+
+    def logits(self, inputs: Inputs, training: bool) -> tf.Tensor:
+        r1, r2 = self.sentence_vectors(inputs)
         r = tf.concat([r1, r2, r1 + r2, r1 * r2], 1)  # Eq. 4: [batch, 16 * hidden]
         return self.classifier(self.drop(r, "output", training))
 
 
 def build_dmp(config: Config, vocabulary: Vocabulary | None = None) -> DMP:
     """A compiled marker model. Without a vocabulary it trains only if word_vectors="random"."""
-    model = DMP(config, TableSizes.of(config, vocabulary))
+    model = DMP.sized_for(config, vocabulary)
     model.is_ready.assign(int(model.start_from(vocabulary)))
     model.compile_with(marker_optimizer(config))
     return model

@@ -1,64 +1,64 @@
-"""Accuracy by label and genre, and the confusion matrix."""
+"""Accuracy by label, genre and length, calibration, and agreement with the annotators' votes."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.markup import escape
-from rich.table import Table
 
+from data_prep.errors import InputError
+from data_prep.labels import TWO_WAY, as_two_way
 from data_prep.nli import Pair
+from dman_tf.calibration import calibration_error
+
+Answers = Iterable[tuple[Pair, dict[str, Any]]]
+_LENGTHS = {"0-9": 0, "10-19": 10, "20-39": 20, "40+": 40}  # words in the premise
 
 
-def score(labels: Sequence[str], answers: Iterable[tuple[Pair, dict[str, Any]]]) -> dict[str, Any]:
+def score(labels: Sequence[str], answers: Answers) -> dict[str, Any]:
     """`confusion[gold][predicted]` counts pairs."""
-    by_genre: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(labels),) * 2, int))
-    for pair, prediction in answers:
-        by_genre[pair.genre][pair.label, labels.index(prediction["label"])] += 1
-    confusion = np.sum(list(by_genre.values()), 0)
+    pairs, predictions = zip(*answers, strict=True)
+    gold = np.array([pair.label for pair in pairs])
+    chosen = np.array([labels.index(prediction["label"]) for prediction in predictions])
+    probabilities = np.array([[p["probabilities"][label] for label in labels] for p in predictions])
+    is_right, words = gold == chosen, [len(pair.premise.split()) for pair in pairs]
+
+    def by(names: Sequence[str], groups: np.ndarray) -> dict[str, Any]:
+        return {name: _accuracy(is_right[groups == n]) for n, name in enumerate(names) if name}
+
+    genres, genre_numbers = np.unique(np.array([p.genre for p in pairs], object), False, True)
     return {
-        **_accuracy(confusion.trace(), confusion.sum()),
-        "labels": {
-            label: _accuracy(confusion[n, n], confusion[n].sum()) for n, label in enumerate(labels)
-        },
-        "genres": {
-            genre: _accuracy(counts.trace(), counts.sum())
-            for genre, counts in sorted(by_genre.items())
-            if genre
-        },
+        **_accuracy(is_right),
+        "calibration_error": calibration_error(probabilities[range(len(gold)), chosen], is_right),
+        "vote_divergence": _divergence(np.array([pair.votes for pair in pairs]), probabilities),
+        "labels": by(labels, gold),
+        "genres": by(genres.tolist(), genre_numbers),
+        "premise_words": by(list(_LENGTHS), np.digitize(words, list(_LENGTHS.values())) - 1),
         "confusion": {
-            gold: dict(zip(labels, counts, strict=True))
-            for gold, counts in zip(labels, confusion.tolist(), strict=True)
+            label: {given: int(np.sum(chosen[gold == n] == m)) for m, given in enumerate(labels)}
+            for n, label in enumerate(labels)
         },
     }
 
 
-def print_tables(report: dict[str, Any]) -> None:
-    print(f"Accuracy {report['accuracy']:.2%} on {report['pairs']:,} pairs")
-    labels = Table(
-        "Gold label", "Pairs", "Accuracy", *(f"as {_plain(n)}" for n in report["labels"])
-    )
-    for label, scores in report["labels"].items():
-        labels.add_row(
-            *_cells(label, scores), *map("{:,}".format, report["confusion"][label].values())
-        )
-    genres = Table("Genre", "Pairs", "Accuracy")
-    for genre, scores in report["genres"].items():
-        genres.add_row(*_cells(genre, scores))
-    Console(emoji=False).print(*(table for table in (labels, genres) if table.row_count))
+def in_two_ways(labels: Sequence[str], answers: Answers) -> Iterator[tuple[Pair, dict[str, Any]]]:
+    """As HANS prescribes: the likeliest label is found first, and then put in its class."""
+    classes = {label: TWO_WAY[n] for label in labels if (n := as_two_way(label)) is not None}
+    if len(classes) < len(labels):
+        raise InputError(f"the labels {', '.join(labels)} are not entailment and its opposites")
+    for pair, prediction in answers:
+        sums = dict.fromkeys(TWO_WAY, 0.0)
+        for label, probability in prediction["probabilities"].items():
+            sums[classes[label]] += probability
+        yield pair, {"label": classes[prediction["label"]], "probabilities": sums}
 
 
-def _accuracy(right: int, pairs: int) -> dict[str, Any]:
-    return {"pairs": int(pairs), "accuracy": float(right / pairs) if pairs else None}
+def _accuracy(is_right: np.ndarray) -> dict[str, Any]:
+    return {"pairs": len(is_right), "accuracy": float(is_right.mean()) if len(is_right) else None}
 
 
-def _cells(name: str, scores: dict[str, Any]) -> tuple[str, str, str]:
-    accuracy = f"{scores['accuracy']:.2%}" if scores["pairs"] else "-"
-    return _plain(name), f"{scores['pairs']:,}", accuracy
-
-
-def _plain(text: str) -> str:
-    """Users' text is never markup or a terminal's escape code."""
-    return escape(text if text.isprintable() else repr(text))
+def _divergence(votes: np.ndarray, probabilities: np.ndarray) -> float | None:
+    """The mean of KL(votes || model) in nats. None unless some pair's votes are divided."""
+    if np.all(votes.max(1) == 1):
+        return None
+    ratios = np.maximum(votes, 1e-12) / np.maximum(probabilities, 1e-12)
+    return float(np.sum(votes * np.log(ratios), 1).mean())

@@ -4,27 +4,26 @@ No TensorFlow here, so that annotation has ended before it takes the GPU.
 """
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from data_prep.annotators import names
-from data_prep.cache import cache_path, filling
+from data_prep.cache import cache_path, cached, digest, is_cached
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
 from data_prep.markers.corpus import find_corpus, split_pairs
-from data_prep.nli import Pair, dataset_files, read_labelled_pairs
+from data_prep.markers.rules import MARKERS
+from data_prep.nli import READER_VERSION, Pair, dataset_files, read_labelled_pairs
 from data_prep.pairset import PairSet
 from data_prep.vocabulary import Vocabulary, tag_tables
 from dman_tf.config import Config
-from dman_tf.preparation import (
-    Data,
-    WordVectors,
-    sample,
-    split_rows,
-    tag_pairs,
-    with_words,
-)
-from dman_tf.runs import Run
+from dman_tf.preparation import Data, fitted_labels, sample, split_rows, tag_pairs
+from dman_tf.transfer import starting_run
+from dman_tf.word_vectors import WordVectors
 
 _EXTRA = "extra"
 
@@ -33,31 +32,55 @@ class Job:
     kind: str  # of the run that it leads to
     annotator: str | None  # that must be installed
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.folder = DataFolder(Path(config.data))
-        self.vectors = WordVectors(config, self.folder)
+    def __init__(self, config: Config, folder: DataFolder) -> None:
+        self.folder = folder
+        self.vectors = WordVectors(config, folder, starting_run(config))
+        self.config = config.replace(word_dim=self.vectors.width())
 
     def check(self) -> list[str]:
         """Refuse bad or missing input, and list the stages to come."""
-        is_cached = not self.folder.missing and self.cache().exists()
-        stages = (
-            self._check_pairs() if not is_cached else ["load the prepared pairs from the cache"]
-        )
+        is_prepared = not self.folder.missing and is_cached(self.cache())
+        stages = ["load the prepared pairs from the cache"] if is_prepared else self._check_pairs()
         return [*self.folder.check_downloads(), *self.vectors.check(), *stages]
+
+    def facts(self) -> dict[str, Any]:
+        """What a run records of its data: `inputs` by their content, `sources` by their names."""
+        self.folder.download()
+        start = self.vectors.start
+        inputs = {
+            **self._digests,
+            "word vectors": self.vectors.origin(),  # a fault in them shows before the long work
+            "annotator's version": str(self.annotator and names.installed_version(self.annotator)),
+            "encoder or starting model": start.weights_digest() if start else self.config.encoder,
+        }
+        return {"inputs": inputs, "sources": self._sources()}
 
     def cache(self) -> Path:
         """Where the prepared pairs lie. Its name changes with anything that would change them."""
         sampling = [self.config.limit, self.config.seed] if self.config.limit else []
-        return cache_path("pairs", self.kind, sampling, self._key())
+        return cache_path("pairs", self.kind, sampling, self._digests, self._method())
 
     def prepare(self) -> Data:
+        self.facts()
+        return self._load(cached(self.cache(), self._fill))
+
+    @property
+    def _digests(self) -> dict[str, str]:
         raise NotImplementedError
 
-    def _key(self) -> list[object]:
+    def _sources(self) -> dict[str, str]:
+        raise NotImplementedError
+
+    def _method(self) -> list[object]:
         raise NotImplementedError
 
     def _check_pairs(self) -> list[str]:
+        raise NotImplementedError
+
+    def _fill(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    def _load(self, folder: Path) -> Data:
         raise NotImplementedError
 
     def _annotator_stage(self, work: str) -> str:
@@ -69,25 +92,24 @@ class Job:
 class MarkerJob(Job):
     kind = "dmp"
 
-    def __init__(self, config: Config, corpus: str) -> None:
-        super().__init__(config)
-        self._corpus = find_corpus(corpus, self.folder)
-        self.annotator = names.full_name(config.annotator) if self._corpus.is_books else None
+    def __init__(self, config: Config, corpus: str, encoding: str = "utf-8") -> None:
+        super().__init__(config.replace(encoder="", init=""), DataFolder(Path(config.data)))
+        found = find_corpus(corpus, self.folder)
+        self._corpus = replace(found, files=[replace(f, encoding=encoding) for f in found.files])
+        self.annotator = names.full_name(config.annotator) if found.is_books else None
         if self.annotator == names.BLANK:
             raise InputError(f"books must be parsed, and {names.BLANK} cannot: use spacy or stanza")
 
-    def prepare(self) -> Data:
-        c = self.config
-        self.folder.download()
-        self.vectors.origin()  # a fault in the vectors shows before the long work
-        if not self.cache().exists():
-            with filling(self.cache()) as partial:
-                self._corpus.tokenise(c.annotator, c.limit, c.seed).save(partial)
-        splits = split_pairs(PairSet.load(self.cache()), c.seed)
-        return Data(c, self.vectors.vocabulary(splits["train"]), splits)
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return {"corpus": digest(*(file.digest() for file in self._corpus.files))}
 
-    def _key(self) -> list[object]:
-        return self._corpus.cache_key(self.config.annotator)
+    def _sources(self) -> dict[str, str]:
+        first, *others = self._corpus.files
+        return {"corpus": f"{first.path.name}{f' and {len(others)} more' if others else ''}"}
+
+    def _method(self) -> list[object]:
+        return self._corpus.method(self.config.annotator)
 
     def _check_pairs(self) -> list[str]:
         self._corpus.check()
@@ -96,70 +118,77 @@ class MarkerJob(Job):
             return [self._annotator_stage(f"extract marker pairs from {files} book(s)")]
         return [f"tokenise the marker pairs in {files} file(s) by spaCy's rules"]
 
+    def _fill(self, folder: Path) -> None:
+        c = self.config
+        self._corpus.tokenise(c.annotator, c.limit, c.seed).save(folder)
+
+    def _load(self, folder: Path) -> Data:
+        splits = split_pairs(PairSet.load(folder), self.config.seed)
+        data = Data(self.config, self.vectors.vocabulary(splits["train"]), splits)
+        left_out = self.config.dmp_without
+        return data.without(MARKERS.index(left_out)) if left_out else data
+
 
 class NliJob(Job):
     kind = "dman"
 
-    def __init__(self, config: Config, dataset: str) -> None:
-        super().__init__(config)
+    def __init__(
+        self, config: Config, dataset: str | Mapping[str, TextFile], **reading: Any
+    ) -> None:
+        """`dataset` is a name, a folder, or the file of each split. `reading` is for them all."""
+        folder = DataFolder(Path(config.data))
+        files = dataset_files(dataset, folder) if isinstance(dataset, str) else dataset
+        super().__init__(config, folder)
         self.annotator = names.full_name(config.annotator)
-        self._files = dataset_files(dataset, self.folder)
+        self._files = {name: replace(file, **reading) for name, file in files.items()}
         if config.snli_share:
-            if dataset.lower() == "snli":
+            if str(dataset).lower() == "snli":
                 raise InputError("snli_share adds SNLI to another dataset, not to itself")
             train = dataset_files("snli", self.folder, ("train",))["train"]
             self._files = {"train": self._files.pop("train"), _EXTRA: train, **self._files}
-        self._encoder = Run.open_encoder(config)
-        self._read: dict[TextFile, list[Pair]] = {}
+        self.config = fitted_labels(self.config, self._files["train"])
+        self._read: dict[str, list[Pair]] = {}
 
-    def check(self) -> list[str]:
-        if self._encoder and not self.vectors.check():
-            self._encoder.check_vectors(self.vectors.origin())
-        return super().check()
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return {f"{name} file": file.digest() for name, file in self._files.items()}
 
-    def prepare(self) -> Data:
+    def _sources(self) -> dict[str, str]:
+        return {name: Path(file.member or file.path).name for name, file in self._files.items()}
+
+    def _method(self) -> list[object]:
         c = self.config
-        self.folder.download()
-        origin = self.vectors.origin()
-        if self._encoder:
-            self._encoder.check_vectors(origin)
-        if not self.cache().exists():
-            pairs = {name: self._pairs(name) for name in self._files}
-            with filling(self.cache()) as partial:
-                tag_pairs(pairs, c).save(partial)
-                (partial / "splits.json").write_text(json.dumps({n: len(pairs[n]) for n in pairs}))
-            del pairs
-        self._read.clear()
-        sizes = json.loads((self.cache() / "splits.json").read_bytes())
-        extra = sizes.pop(_EXTRA, 0)
-        sizes["train"] += extra
-        splits = split_rows(PairSet.load(self.cache()), sizes)
-        words = self.vectors.vocabulary(splits["train"])
-        return Data(c, with_words(self._tags(splits["train"]), words), splits, extra)
-
-    def _key(self) -> list[object]:
-        c = self.config
-        stamps = {name: file.stamp() for name, file in self._files.items()}
-        return [stamps, names.cache_key(c.annotator), c.labels, c.numbered_labels]
+        return [READER_VERSION, names.cache_key(c.annotator), c.labels, c.numbered_labels]
 
     def _check_pairs(self) -> list[str]:
         for name, file in self._files.items():
-            if file.path.exists():
+            if file.path not in self.folder.missing.values():
                 self._pairs(name)
         return [self._annotator_stage("tag the sentences that are not in the cache")]
 
-    def _pairs(self, split: str) -> list[Pair]:
-        c, file = self.config, self._files[split]
-        if file not in self._read:
-            is_training = split in ("train", _EXTRA)
-            pairs = read_labelled_pairs(file, c.labels, c.numbered_labels, is_training)
-            self._read[file] = sample(pairs, c) if is_training else pairs
-        return self._read[file]
+    def _fill(self, folder: Path) -> None:
+        pairs = {name: self._pairs(name) for name in self._files}
+        tag_pairs(pairs, self.config).save(folder)
+        (folder / "splits.json").write_text(json.dumps({name: len(pairs[name]) for name in pairs}))
 
-    def _tags(self, train: PairSet) -> Vocabulary:
-        settings = (self.config.pos_dim, self.config.ner_dim, self.config.seed)
-        folder = cache_path("tag_tables", self.cache().name, settings)
-        if not folder.exists():
-            with filling(folder) as partial:
-                tag_tables(train, *settings).save(partial)
-        return Vocabulary.load(folder)
+    def _load(self, folder: Path) -> Data:
+        self._read.clear()
+        c, sizes = self.config, json.loads((folder / "splits.json").read_bytes())
+        extra = sizes.pop(_EXTRA, 0)
+        sizes["train"] += extra
+        splits = split_rows(PairSet.load(folder), sizes)
+        train, settings = splits["train"], (c.pos_dim, c.ner_dim, c.seed)
+        tables = cached(
+            cache_path("tag_tables", folder.name, settings),
+            lambda partial: tag_tables(train, *settings).save(partial),
+        )
+        return Data(c, self.vectors.vocabulary(train, Vocabulary.load(tables)), splits, extra)
+
+    def _pairs(self, split: str) -> list[Pair]:
+        if split not in self._read:
+            c, is_training = self.config, split in ("train", _EXTRA)
+            pairs = read_labelled_pairs(
+                self._files[split], c.labels, c.numbered_labels, is_training
+            )
+            self._read[split] = sample(pairs, c) if is_training else pairs
+        return self._read[split]

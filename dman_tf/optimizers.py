@@ -24,13 +24,46 @@ class _WholeBatchClipping(keras.optimizers.Optimizer):
         return grads_and_vars
 
 
+class _Averaging(_WholeBatchClipping):
+    """Keeps a running mean of the weights over about the last `averaging` of the steps so far.
+
+    Keras's own mean has a fixed span, which cannot suit both a hundred steps and a million.
+    """
+
+    def __init__(self, *arguments: Any, averaging: float = 0.0, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.averaging = averaging
+        self.averages: list[keras.Variable] = []
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        if not self.built:
+            super().build(variables)
+            if self.averaging:
+                self.averages = [self.add_variable_from_reference(v, "mean") for v in variables]
+
+    def update_average(self, variable: tf.Variable) -> None:
+        if self.averaging:
+            mean = self.averages[self._get_variable_index(variable)]
+            share = 1 / (1 + self.averaging * tf.cast(self.iterations, tf.float32))
+            self.assign_add(mean, share * (variable - mean))
+
+    def finalize_variable_values(self, var_list: list[keras.Variable]) -> None:
+        super().finalize_variable_values(var_list)
+        if self.averaging and self.iterations.numpy():
+            for variable, mean in zip(var_list, self.averages, strict=True):
+                variable.assign(mean)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"averaging": self.averaging}
+
+
 @keras.saving.register_keras_serializable("dman_tf")
 class SGD(_WholeBatchClipping, keras.optimizers.SGD):
     pass
 
 
 @keras.saving.register_keras_serializable("dman_tf")
-class Adadelta(_WholeBatchClipping, keras.optimizers.Adadelta):
+class Adadelta(_Averaging, keras.optimizers.Adadelta):
     def update_step(self, grad: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
         tf.raw_ops.ResourceApplyAdadelta(
@@ -42,10 +75,11 @@ class Adadelta(_WholeBatchClipping, keras.optimizers.Adadelta):
             epsilon=self.epsilon,
             grad=grad,
         )
+        self.update_average(variable)
 
 
 @keras.saving.register_keras_serializable("dman_tf")
-class Adam(_WholeBatchClipping, keras.optimizers.Adam):
+class Adam(_Averaging, keras.optimizers.Adam):
     def update_step(self, grad: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
         step = tf.cast(self.iterations + 1, tf.float32)
@@ -61,14 +95,20 @@ class Adam(_WholeBatchClipping, keras.optimizers.Adam):
             epsilon=self.epsilon,
             grad=grad,
         )
+        self.update_average(variable)
 
 
 def nli_optimizer(config: Config) -> keras.optimizers.Optimizer:
-    shared = {"epsilon": config.epsilon, "global_clipnorm": config.clip_norm or None}
-    if config.optimizer == "adam":
-        return Adam(config.learning_rate or 4e-4, **shared)
-    return Adadelta(config.learning_rate or 0.6, config.rho, **shared)
+    c, is_adam = config, config.optimizer == "adam"
+    rate: Any = c.learning_rate or (4e-4 if is_adam else 0.6)
+    if c.decay_steps:
+        warm_up = {"warmup_target": rate, "warmup_steps": c.decay_steps // 20}
+        rate = keras.optimizers.schedules.CosineDecay(0.0, c.decay_steps, 0.05, **warm_up)
+    shared: dict[str, Any] = {"epsilon": c.epsilon, "global_clipnorm": c.clip_norm or None}
+    shared["averaging"] = c.averaging
+    return Adam(rate, **shared) if is_adam else Adadelta(rate, c.rho, **shared)
 
 
 def marker_optimizer(config: Config) -> keras.optimizers.Optimizer:
-    return SGD(config.dmp_learning_rate, global_clipnorm=config.dmp_clip_norm or None)
+    kind = Adam if config.dmp_optimizer == "adam" else SGD
+    return kind(config.dmp_learning_rate, global_clipnorm=config.dmp_clip_norm or None)

@@ -1,6 +1,6 @@
 """What the two models share: word vectors, the train step, and Keras's saving."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import keras
@@ -9,13 +9,14 @@ import tensorflow as tf
 
 from data_prep.errors import InputError
 from data_prep.vocabulary import RANDOM, RESERVED, Vocabulary
+from dman_tf.calibration import fit_temperature
 from dman_tf.config import Config
 from dman_tf.hardware import Hardware
 from dman_tf.layers.dropout import DecayingDropout
 from dman_tf.layers.embeddings import Lookup
 from dman_tf.objective import cross_entropy
-from dman_tf.runs import FORMAT, check_format
-from dman_tf.signatures import traced_once
+from dman_tf.runs import FORMAT, Run, check_format
+from dman_tf.signatures import traced, traced_once
 
 Inputs = Mapping[str, tf.Tensor]
 
@@ -40,18 +41,36 @@ class PairModel(keras.Model):
     SIDES: ClassVar[tuple[str, str]]
     dropout: DecayingDropout
 
-    def __init__(self, config: Config, sizes: TableSizes, **options: Any) -> None:
+    def __init__(
+        self, config: Config, sizes: TableSizes, glove: Lookup | None = None, **options: Any
+    ) -> None:
         super().__init__(**(options | {"dtype": "float32"}))
         self.config, self.hardware = config, Hardware.choose(config)
         self._sizes = tuple(sizes)
-        self.glove = Lookup(sizes.words, config.word_dim, frozen=True, name="glove")
+        self.glove = glove or Lookup(sizes.words, config.word_dim, frozen=True, name="glove")
+
+    @classmethod
+    def sized_for(cls, config: Config, vocabulary: Vocabulary | None, **options: Any) -> Self:
+        if vocabulary is not None:
+            config = config.replace(word_dim=vocabulary.word_vectors.shape[1])
+        return cls(config, TableSizes.of(config, vocabulary), **options)
+
+    @classmethod
+    def restore(cls, run: Run, config: Config, vocabulary: Vocabulary, **options: Any) -> Self:
+        """The run's best model, not compiled."""
+        model = cls.sized_for(config, vocabulary, **options)
+        model.start_from(vocabulary)
+        run.read_weights(model.stored_weights())
+        return model
 
     def build(self, input_shape: object = None) -> None:
-        self.glove.build()
+        if not self.glove.built:
+            self.glove.build()
         # Not the optimiser's count, which starts again when a user compiles anew.
         self.step = self._add_state("step")
         # A weight, so that it follows the others through `save` and `load_weights`.
         self.is_ready = self._add_state("is_ready")
+        self.temperature = self.add_weight((), "ones", trainable=False, name="temperature")
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -64,7 +83,22 @@ class PairModel(keras.Model):
         return cross_entropy(logits, gold_labels(targets))
 
     def call(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
-        return tf.nn.softmax(self.logits(inputs, bool(training)))
+        return tf.nn.softmax(self.logits(inputs, bool(training)) / self.temperature)
+
+    def fit(self, *arguments: Any, **options: Any) -> keras.callbacks.History:
+        """Keras's `fit`. It ends with `calibrate` if `validation_data=` is a finite dataset."""
+        self.temperature.assign(1)
+        history, dev = super().fit(*arguments, **options), options.get("validation_data")
+        if isinstance(dev, tf.data.Dataset) and dev.cardinality() > 0:
+            self.calibrate(dev)
+        return history
+
+    def calibrate(self, batches: Iterable[Any]) -> float:
+        """Fit the temperature that divides the logits, on held-out (inputs, targets)."""
+        logits_of = traced(lambda inputs: self.logits(inputs, False))
+        found = [(logits_of(inputs), gold_labels(targets)) for inputs, targets, *_ in batches]
+        self.temperature.assign(fit_temperature(*map(np.concatenate, zip(*found, strict=True))))
+        return float(self.temperature.numpy())
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return self._measure(data, *self.learn_from(data))
@@ -125,6 +159,10 @@ class PairModel(keras.Model):
         weights = (weight for weight in self.weights if weight is not self.glove.table)
         return {weight.path.partition(f"{self.name}/")[2]: weight for weight in weights}
 
+    def stored_facts(self) -> dict[str, Any]:
+        """What it takes to build this model again, beside the configuration and the sizes."""
+        return {}
+
     def training_state(self) -> dict[str, keras.Variable]:
         """The stored weights and the optimiser's: what a checkpoint holds."""
         slots = enumerate(self.optimizer.variables)
@@ -142,12 +180,18 @@ class PairModel(keras.Model):
             "config": self.config.to_dict(),
             "sizes": list(self._sizes),
             "format": FORMAT,
+            "facts": self.stored_facts(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: object = None) -> Self:
         check_format(config["format"], "this model")
-        return cls(Config(**config["config"]), TableSizes(*config["sizes"]), name=config["name"])
+        options = {"name": config["name"], **config.get("facts", {})}
+        return cls(Config(**config["config"]), TableSizes(*config["sizes"]), **options)
+
+    def load_own_variables(self, store: Any) -> None:
+        stored = {key: store[key] for key in store.keys()}  # noqa: SIM118 (it is not a dict)
+        super().load_own_variables({"2": np.float32(1)} | stored)  # format 1 has no temperature
 
     def _loss_and_probabilities(self, data: Any, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)

@@ -15,21 +15,16 @@ from data_prep.batches import Batcher, in_batches
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
-from data_prep.glove import check_glove, glove_digest, is_parsed, load_glove
+from data_prep.labels import LabelSet
 from data_prep.markers.corpus import tokenise_pairs
 from data_prep.markers.tsv import marker_pairs_from_rows
-from data_prep.nli import Pair, label_index, pairs_from_rows, read_labelled_pairs
+from data_prep.nli import Pair, labels_of, pairs_from_rows, read_labelled_pairs
 from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
-from data_prep.vocabulary import (
-    RANDOM,
-    Vocabulary,
-    glove_vocabulary,
-    random_origin,
-    random_vocabulary,
-    tag_tables,
-)
+from data_prep.vocabulary import Vocabulary, tag_tables
 from dman_tf.config import Config
 from dman_tf.runs import Run
+from dman_tf.transfer import starting_run
+from dman_tf.word_vectors import WordVectors
 
 Rows = Iterable[Sequence[Any]] | str | Path
 _SCORING_BATCH = 120
@@ -52,10 +47,21 @@ class Data:
     def epoch_rows(self, train: Batcher, epoch: int) -> list[np.ndarray]:
         """An epoch's batches, which follow from the seed and the epoch alone."""
         c, own = self.config, len(train.pairs) - self.extra_pairs
-        random = np.random.default_rng([c.seed, epoch])
+        random = np.random.default_rng([c.training_seed, epoch])
         extra = random.permutation(self.extra_pairs)[: round(c.snli_share * self.extra_pairs)]
         size = c.batch_size if train.pairs.is_tagged else c.dmp_batch_size
         return train.training_rows(np.concatenate([np.arange(own), own + extra]), size, random)
+
+    def without(self, label: int) -> "Data":
+        splits = {name: pairs.subset(pairs.labels != label) for name, pairs in self.splits.items()}
+        return replace(self, splits=splits)
+
+    def report(self, split: str, accuracy: float) -> dict[str, Any]:
+        """A score, beside that of always answering the commonest training label."""
+        labels = self.splits[split].labels
+        commonest = np.bincount(self.splits["train"].labels).argmax()
+        majority = float(np.mean(labels == commonest))
+        return {"pairs": len(labels), "accuracy": accuracy, "majority_accuracy": majority}
 
     def dataset(self, split: str = "train", shuffle: bool | None = None) -> Any:
         """(inputs, targets) as a `tf.data.Dataset`.
@@ -73,61 +79,26 @@ class Data:
         return as_dataset(batcher, lambda _: in_order)
 
 
-class WordVectors:
-    """The vectors that a configuration names: GloVe, another file in its format, or random."""
-
-    def __init__(self, config: Config, data: DataFolder) -> None:
-        self._config = config
-        self._file: TextFile | None = None
-        if config.word_vectors == "glove":
-            self._file = data.find("glove", "glove.840B.300d.txt")
-        elif config.word_vectors != RANDOM:
-            self._file = TextFile(Path(config.word_vectors))
-        self._is_download = bool(self._file and self._file.path in data.missing.values())
-
-    def check(self) -> list[str]:
-        """Check what can be checked quickly, and name the work that is left."""
-        if self._file is None or is_parsed(self._file, self._config.word_dim):
-            return []
-        if not self._is_download:
-            check_glove(self._file, self._config.word_dim)
-        return [f"read the word vectors in {self._file} into the cache"]
-
-    def origin(self) -> str:
-        if self._file is None:
-            return random_origin(self._config.seed)
-        return glove_digest(self._file, self._config.word_dim)
-
-    def vocabulary(self, train: PairSet) -> Vocabulary:
-        c = self._config
-        if self._file is None:
-            return random_vocabulary(train, c.word_dim, c.seed)
-        return glove_vocabulary(train, load_glove(self._file, c.word_dim), c.common_words)
-
-
 def prepare(config: Config, train: Rows, **splits: Rows) -> Data:
     """Tag NLI pairs for `build_dman(config, data.vocabulary)`.
 
     Each split is a file, or rows of (premise, hypothesis, label) or (..., label, votes), where
     labels are names. Rows of splits other than `train` may leave the label out, for `predict`.
     """
-    index = label_index(config.labels, config.numbered_labels)
+    labels = LabelSet(config.labels, config.numbered_labels)
     pairs = {
         name: read_labelled_pairs(
             TextFile(Path(rows)), config.labels, config.numbered_labels, name == "train"
         )
         if isinstance(rows, str | Path)
-        else list(pairs_from_rows(rows, index, name, needs_label=name == "train"))
+        else list(pairs_from_rows(rows, labels, name, needs_label=name == "train"))
         for name, rows in {"train": train, **splits}.items()
     }
     pairs["train"] = sample(pairs["train"], config)
-    encoder = Run.open_encoder(config)
-    vectors = _fetched_vectors(config)
-    if encoder:
-        encoder.check_vectors(vectors.origin())
+    vectors = _fetched_vectors(config, starting_run(config))
     tagged = split_rows(tag_pairs(pairs, config), {name: len(rows) for name, rows in pairs.items()})
     tags = tag_tables(tagged["train"], config.pos_dim, config.ner_dim, config.seed)
-    return Data(config, with_words(tags, vectors.vocabulary(tagged["train"])), tagged)
+    return Data(config, vectors.vocabulary(tagged["train"], tags), tagged)
 
 
 def prepare_markers(config: Config, train: Iterable[Sequence[str]], **splits: Any) -> Data:
@@ -140,6 +111,14 @@ def prepare_markers(config: Config, train: Iterable[Sequence[str]], **splits: An
     sizes = {name: len(rows) for name, rows in pairs.items()}
     tokenised = split_rows(tokenise_pairs(chain(*pairs.values())), sizes)
     return Data(config, vectors.vocabulary(tokenised["train"]), tokenised)
+
+
+def fitted_labels(config: Config, train: TextFile) -> Config:
+    """With the two labels of RTE, SciTail or HANS, if those are what `train` has."""
+    labels = labels_of(train, config.labels, config.numbered_labels)
+    if labels != config.labels:
+        logging.info(f"{train} has two labels, so the model will too: {', '.join(labels)}")
+    return config.replace(labels=labels)
 
 
 def sample(pairs: list[Pair], config: Config) -> list[Pair]:
@@ -165,15 +144,11 @@ def split_rows(pairs: PairSet, sizes: Mapping[str, int]) -> dict[str, PairSet]:
     return splits
 
 
-def with_words(tags: Vocabulary, words: Vocabulary) -> Vocabulary:
-    return replace(tags, words=words.words, word_vectors=words.word_vectors, origin=words.origin)
-
-
-def _fetched_vectors(config: Config) -> WordVectors:
+def _fetched_vectors(config: Config, start: Run | None = None) -> WordVectors:
     folder = DataFolder(Path(config.data))
-    vectors = WordVectors(config, folder)
-    vectors.check()
+    vectors = WordVectors(config, folder, start)
     for stage in folder.check_downloads():
         logging.warning(f"About to {stage}")
     folder.download()
+    vectors.origin()  # a fault in them shows before the long work
     return vectors

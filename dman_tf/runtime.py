@@ -1,12 +1,23 @@
 """Process-wide settings. Only the command line makes them: the library changes none."""
 
+import json
 import os
 import sys
 import tempfile
+from functools import cache
 
 import loky
 
 
+def is_chief() -> bool:
+    """Whether this is the process that writes: the only one, or the first that TF_CONFIG names."""
+    cluster = json.loads(os.environ.get("TF_CONFIG") or "{}")
+    first = "chief" if "chief" in cluster.get("cluster", {}) else "worker"
+    task = cluster.get("task", {})
+    return task.get("type", first) == first and int(task.get("index", 0)) == 0
+
+
+@cache
 def start_tensorflow() -> None:
     """Import TensorFlow quietly, fit its threads to the cores, and let GPU memory grow."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -25,10 +25,17 @@ def batch_signature(batcher: Batcher) -> tuple[Any, Any]:
     return free_signature((batcher.inputs(row), batcher.targets(row)))
 
 
-def traced(model: Callable[..., Any], example: dict[str, np.ndarray]) -> Callable[..., Any]:
-    return tf.function(
-        lambda inputs: model(inputs), input_signature=[free_signature(example)], autograph=False
-    )
+def traced(model: Callable[..., Any]) -> Callable[..., Any]:
+    """`model(inputs)` as one graph, which is traced at the first call."""
+    graphs = []
+
+    def call(inputs: Any) -> Any:
+        if not graphs:
+            signature = [free_signature(inputs)]
+            graphs.append(tf.function(lambda x: model(x), signature, autograph=False))
+        return graphs[0](inputs)
+
+    return call
 
 
 def traced_once(step: Any) -> Any:

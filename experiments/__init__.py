@@ -1,1 +1,1 @@
-"""Benchmarks. They import both packages, and nothing imports them."""
+"""Benchmarks and the paper's experiments. They import both packages, and nothing imports them."""

@@ -18,10 +18,12 @@ from absl import app, flags
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import files_under
+from data_prep.labels import LABELS
 from data_prep.markers.books import pairs_from_books
-from data_prep.nli import LABELS, Pair, dataset_files, read_labelled_pairs
-from experiments.measure import DMAN, FIRST_STEP, Measured, measure
+from data_prep.nli import Pair, dataset_files, read_labelled_pairs
+from experiments.measure import FIRST_STEP, Measured, measure
 from experiments.report import Report
+from experiments.runner import DMAN
 
 STAGES = ("training", "pretraining", "prediction", "raw_pairs", "latency", "preparation", "restart")
 DATASETS = ("snli", "multinli")
@@ -111,7 +113,15 @@ class Benchmark:
 
     def _command(self, *arguments: object, out: str = "run") -> list[object]:
         settings = [f"--set={setting}" for setting in self.settings]
-        return [*DMAN, arguments[0], *settings, *arguments[1:], "--out", self.work / out]
+        return [
+            *DMAN,
+            arguments[0],
+            *settings,
+            *arguments[1:],
+            "--restart",
+            "--out",
+            self.work / out,
+        ]
 
     def _race(self, stage: str, *arguments: object) -> None:
         """The second epoch, since the first builds the graph."""

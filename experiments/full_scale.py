@@ -15,10 +15,11 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
+from data_prep.labels import LABELS
 from data_prep.markers.rules import MARKERS
-from data_prep.nli import LABELS
-from experiments.measure import DMAN, FIRST_STEP, measure
+from experiments.measure import FIRST_STEP, measure
 from experiments.report import Report
+from experiments.runner import DMAN
 
 GLOVE_WORDS, MARKER_PAIRS, NLI_PAIRS, PREDICTED_PAIRS = 2_200_000, 6_500_000, 550_000, 1_000_000
 _SCALES = flags.DEFINE_list("scales", ["0.2", "1"], "shares of the real job's size")
@@ -61,7 +62,8 @@ def write_inputs(folder: Path, scale: float) -> None:
 
 def run_scale(folder: Path, scale: float, report: Report) -> None:
     write_inputs(folder, scale)
-    shared = ["--annotator", "spacy:blank", "--set", f"word_vectors={folder / 'vectors.txt'}"]
+    vectors = f"word_vectors={folder / 'vectors.txt'}"
+    shared = ["--annotator", "spacy:blank", "--set", vectors, "--restart"]
     train = ["train", "--dataset", folder, "--encoder", "random", *shared, "--out", folder / "run"]
     pretrain = ["pretrain", "--corpus", folder / "markers.tsv", *shared, "--out", folder / "dmp"]
     # A narrow model keeps a million predictions to minutes; memory for the stream is the same.

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -11,7 +10,6 @@ from dataclasses import dataclass
 
 import psutil
 
-DMAN = (sys.executable, "-m", "dman_tf.cli")
 FIRST_STEP = "The first step"
 
 

@@ -54,7 +54,7 @@ def stock_prediction(source: str, *settings: str) -> float:
     rows = np.lexsort(batcher.pairs.lengths().T[::-1])
     batches = [batcher.inputs(part) for part in in_batches(rows, 120)]
     model(batches[0])
-    return _rate(traced(model, batches[0]), batches, len(rows))
+    return _rate(traced(model), batches, len(rows))
 
 
 def prediction(source: str, *settings: str) -> float:
@@ -65,7 +65,7 @@ def prediction(source: str, *settings: str) -> float:
     from dman_tf.signatures import traced
 
     batcher = data.batcher("train")
-    run = traced(build_dman(data.config, data.vocabulary), batcher.inputs(np.arange(1)))
+    run = traced(build_dman(data.config, data.vocabulary))
     return _rate(lambda rows: run(batcher.inputs(rows)), batcher.scoring_rows(), len(batcher.pairs))
 
 

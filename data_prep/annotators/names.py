@@ -31,7 +31,10 @@ def installed_version(name: str) -> str | None:
             return version
         if (meta := Path(pipeline) / "meta.json").is_file():
             return f"{version}, model {json.loads(meta.read_bytes()).get('version')}"
-        return f"{version}, model {metadata.version(pipeline)}"
+        # A run names its annotator, and spaCy would import any package of that name.
+        package = metadata.distribution(pipeline)
+        is_pipeline = package.entry_points.select(group="spacy_models")
+        return f"{version}, model {package.version}" if is_pipeline else None
     except metadata.PackageNotFoundError:
         return None
 

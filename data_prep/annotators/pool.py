@@ -15,11 +15,12 @@ from typing import Any, Self, TypeVar
 import loky
 
 from data_prep.annotators.interface import Backend, Tagged
-from data_prep.annotators.names import full_name, require_installed
+from data_prep.annotators.names import BLANK, DEFAULT_SPACY, full_name, require_installed
 from data_prep.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_BLANK_TOKEN = Tagged([""], [""], [""], [""])
 
 
 class AnnotatorPool:
@@ -90,11 +91,10 @@ class AnnotatorPool:
 
 
 def tag(backend: Backend, texts: list[str]) -> list[Tagged]:
-    sentences = backend.tag(texts)
-    for text, sentence in zip(texts, sentences, strict=True):
-        if not sentence.words:
-            raise InputError(f"the annotator found no tokens in {text[:60]!r}")
-    return sentences
+    """A text with no tokens gets one blank token, since a network needs something to read."""
+    found = iter(backend.tag([text for text in texts if text]))
+    sentences = (next(found) if text else _BLANK_TOKEN for text in texts)
+    return [sentence if sentence.words else _BLANK_TOKEN for sentence in sentences]
 
 
 def _start_worker(parent: int) -> None:
@@ -119,6 +119,9 @@ def _backend(name: str) -> Backend:
         from data_prep.annotators.stanza_backend import StanzaBackend
 
         return StanzaBackend()
+    if name in (BLANK, DEFAULT_SPACY):
+        # spaCy imports PyTorch wherever it is installed, for seconds, and these never use it.
+        sys.modules["torch"] = None  # type: ignore[assignment]
     from data_prep.annotators.spacy_backend import SpacyBackend
 
     return SpacyBackend(name.removeprefix("spacy:"))

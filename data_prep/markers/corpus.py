@@ -5,6 +5,7 @@ import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -34,14 +35,15 @@ class Corpus:
     is_books: bool
     is_published: bool = False
 
-    def cache_key(self, annotator: str) -> list[object]:
+    def method(self, annotator: str) -> list[object]:
+        """All but the files that decides the pairs."""
         parser = [RULES_VERSION, names.cache_key(annotator)] if self.is_books else []
-        return [[file.stamp() for file in self.files], parser, names.cache_key(names.BLANK)]
+        return [parser, names.cache_key(names.BLANK)]
 
     def check(self) -> None:
         """Read the files that are here, so that a fault shows before long work."""
         for file in self.files:
-            if file.path.exists():
+            if file.exists():
                 deque(file.lines() if self.is_books else islice(self._ready_made(file), 1000), 0)
 
     def tokenise(self, annotator: str, limit: int, seed: int) -> PairSet:
@@ -97,7 +99,7 @@ def split_pairs(pairs: PairSet, seed: int) -> dict[str, PairSet]:
     return {name: pairs.subset(mask) for name, mask in masks.items()}
 
 
-def tokenise_pairs(pairs: Iterable[MarkerPair]) -> PairSet:
+def tokenise_pairs(pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = None) -> PairSet:
     strings = string_numbers()
     tokens, lengths, labels = array("i"), array("i", [0]), array("i")
     stream = iter(pairs)
@@ -107,8 +109,8 @@ def tokenise_pairs(pairs: Iterable[MarkerPair]) -> PairSet:
             labels.extend(MARKERS.index(pair.marker) for pair in chunk)
             yield [clause for pair in chunk for clause in pair[:2]]
 
-    with AnnotatorPool(names.BLANK) as pool:
-        for words, positions, counts in pool.map(_tokenise, jobs()):
+    with nullcontext(pool) if pool else AnnotatorPool(names.BLANK) as workers:
+        for words, positions, counts in workers.map(_tokenise, jobs()):
             numbers = np.array([strings[word] for word in words], np.int32)
             tokens.frombytes(numbers[positions].tobytes())
             lengths.extend(counts)
@@ -124,7 +126,9 @@ def tokenise_pairs(pairs: Iterable[MarkerPair]) -> PairSet:
 
 def _tokenise(_: Backend, clauses: list[str]) -> tuple[list[str], np.ndarray, list[int]]:
     """The distinct words, each token's position among them, and each clause's length."""
-    sentences = [list(chain.from_iterable(map(_split_word, text.split()))) for text in clauses]
+    sentences = [
+        list(chain.from_iterable(map(_split_word, text.split()))) or [""] for text in clauses
+    ]
     words = string_numbers()
     positions = np.fromiter(map(words.__getitem__, chain.from_iterable(sentences)), np.int32)
     return list(words), positions, list(map(len, sentences))

@@ -8,7 +8,7 @@ from absl import logging
 from data_prep.errors import InputError
 from data_prep.files import TextFile
 from data_prep.markers.rules import MARKERS, MarkerPair
-from data_prep.records import tab_cells
+from data_prep.tables import tab_cells
 from data_prep.text import clean_sentence, row_values
 
 _TITLE_ROWS = 5
@@ -56,4 +56,7 @@ def _pair(first: object = None, second: object = None, marker: object = None) ->
     name = str(marker).strip().lower()
     if name not in MARKERS:
         raise InputError(f"the marker {name[:20]!r} is not one of {', '.join(MARKERS)}")
-    return MarkerPair(clean_sentence(first, "S1"), clean_sentence(second, "S2"), name)
+    pair = MarkerPair(clean_sentence(first, "S1"), clean_sentence(second, "S2"), name)
+    if not all(pair):
+        raise InputError(f"the {'S2' if pair[0] else 'S1'} is empty")
+    return pair

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from dman_tf.layers.base import Layer, product
 from dman_tf.layers.packing import Packing, take
+from dman_tf.layers.pairing import PaddedPairs, over_pairs
 
 
 class SimilarityAttention(Layer):
@@ -24,22 +25,32 @@ class SimilarityAttention(Layer):
             start = np.zeros(7 * width, np.float32)
             start[2 * width : 3 * width] = width**-0.5
             self.v1 = self.add_weight(start.shape, lambda *_, **__: start, name="v1")
+        if self.similarity == "gated":
+            shape = (4 * input_shape[1], input_shape[1])
+            self.gate = self.add_weight(shape, "zeros", name="gate")  # a dot product at first
 
     def call(self, packing: Packing, x: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [tokens, width]."""
-        p, u = packing.unpack_sides(x)  # [batch, n or m, width], zero past each end
-        a = self.similarities(p, u, r_p, r_h)  # [batch, n, m]
-        over_u, over_p = a, tf.transpose(a, [0, 2, 1])
-        if self.attention == "softmax":
-            p_mask, u_mask = (mask[:, None] for mask in packing.side_masks())
-            over_u = tf.nn.softmax(tf.where(u_mask, over_u, tf.float32.min))
-            over_p = tf.nn.softmax(tf.where(p_mask, over_p, tf.float32.min))
-        return packing.pack_sides([over_u @ u, over_p @ p])  # Eq. 7, 8
+
+        def attend(pairs: PaddedPairs) -> list[tf.Tensor]:
+            p, u = pairs.p, pairs.u  # [pairs, n or m, width], zero past each end
+            a = self.similarities(p, u, take(r_p, pairs.numbers), take(r_h, pairs.numbers))
+            over_u, over_p = a, tf.transpose(a, [0, 2, 1])  # [pairs, n, m] and [pairs, m, n]
+            if self.attention == "softmax":
+                over_u = tf.nn.softmax(tf.where(pairs.u_mask[:, None], over_u, tf.float32.min))
+                over_p = tf.nn.softmax(tf.where(pairs.p_mask[:, None], over_p, tf.float32.min))
+            return [over_u @ u, over_p @ p]  # Eq. 7, 8
+
+        return over_pairs(attend, packing, x)
 
     def similarities(self, p: tf.Tensor, u: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """Eq. 6, term by term, so that the concatenation is never built."""
         if self.similarity == "dot":
             return tf.matmul(p, u, transpose_b=True)
+        if self.similarity == "gated":
+            # Added, as in Eq. 6, r_p and r_h would cancel under a softmax. Here they weigh p * u.
+            r = tf.concat([r_p, r_h], 1) * (4 * p.shape[-1]) ** -0.5
+            return tf.matmul(p * 2 * tf.sigmoid(r @ self.gate)[:, None], u, transpose_b=True)
         width = p.shape[-1]
         v_p, v_u, v_pu, v_r = tf.split(self.v1, [width, width, width, 4 * width])
         of_p = tf.tensordot(p, v_p, 1)[:, :, None]
@@ -70,16 +81,27 @@ class LocalInference(Layer):
 class AttentionPooling(Layer):
     """Eq. 11: a weighted mean of each sentence, by v2 for premises and v3 for hypotheses."""
 
+    def __init__(self, with_max: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self.with_max = with_max
+
     def build(self, input_shape: tuple[None, int]) -> None:
         self.v2 = self.add_kernel("v2", input_shape[1], 1)
         self.v3 = self.add_kernel("v3", input_shape[1], 1)
 
     def call(self, packing: Packing, x: tf.Tensor) -> list[tf.Tensor]:
-        """[tokens, width] to the premises' and the hypotheses' [batch, width]."""
+        """[tokens, width] to the premises' and the hypotheses' [batch, width or 2 * width]."""
+        segments = (packing.sentence, packing.sentence_count)
+        pooled = tf.math.unsorted_segment_sum(self.shares(packing, x) * x, *segments)
+        if self.with_max:
+            pooled = tf.concat([pooled, tf.math.unsorted_segment_max(x, *segments)], 1)
+        return tf.split(pooled, 2)
+
+    def shares(self, packing: Packing, x: tf.Tensor) -> tf.Tensor:
+        """[tokens, 1]: a softmax over each sentence."""
         sentence, count = packing.sentence, packing.sentence_count
         by_v2, by_v3 = tf.split(x @ tf.concat([self.v2, self.v3], 1), 2, 1)
         scores = tf.where((sentence < count // 2)[:, None], by_v2, by_v3)  # [tokens, 1]
         peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, sentence, count))
         weights = tf.exp(scores - take(peaks, sentence))
-        totals = tf.math.unsorted_segment_sum(weights, sentence, count)
-        return tf.split(tf.math.unsorted_segment_sum(weights * x, sentence, count) / totals, 2)
+        return weights / take(tf.math.unsorted_segment_sum(weights, sentence, count), sentence)

@@ -1,4 +1,4 @@
-"""The output layer."""
+"""The output layers."""
 
 from typing import Any
 
@@ -10,13 +10,13 @@ from dman_tf.layers.base import Layer
 class Linear(Layer):
     """The linear function of Eq. 4 and 12, before the softmax."""
 
-    def __init__(self, classes: int, **options: Any) -> None:
+    def __init__(self, units: int, **options: Any) -> None:
         super().__init__(**options)
-        self.classes = classes
+        self.units = units
 
     def build(self, input_shape: tuple[None, int]) -> None:
-        self.kernel = self.add_kernel("kernel", input_shape[1], self.classes)
-        self.bias = self.add_weight((self.classes,), "zeros", name="bias")
+        self.kernel = self.add_kernel("kernel", input_shape[1], self.units)
+        self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return features @ self.kernel + self.bias

@@ -81,30 +81,8 @@ class Packing(NamedTuple):
         flat = tf.math.unsorted_segment_sum(tokens, cells, tf.size(self.rows))
         return tf.reshape(flat, [self.sentence_count, _width(self.rows), tokens.shape[-1]])
 
-    def unpack_sides(self, tokens: tf.Tensor) -> list[tf.Tensor]:
-        """[tokens, width] to a [batch, length, width] a side, each padded to its own longest."""
-        cells, batch, lengths = self._side_cells()
-        flat = tf.math.unsorted_segment_sum(tokens, cells, batch * tf.reduce_sum(lengths))
-        sides = tf.split(flat, batch * lengths, num=2)
-        return [tf.reshape(side, [batch, -1, tokens.shape[-1]]) for side in sides]
-
-    def pack_sides(self, sides: Sides) -> tf.Tensor:
-        """The reverse of `unpack_sides`."""
-        flat = tf.concat([tf.reshape(side, [-1, side.shape[-1]]) for side in sides], 0)
-        return take(flat, self._side_cells()[0])
-
-    def side_masks(self) -> list[tf.Tensor]:
-        return [tf.sequence_mask(side) for side in tf.unstack(tf.reshape(self.lengths, [2, -1]))]
-
     def last_rows(self) -> tf.Tensor:
         return tf.gather(self.mirror, self.rows[:, 0])
-
-    def _side_cells(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Where each token lies in the two padded sides, end to end; the batch; their lengths."""
-        batch = self.sentence_count // 2
-        lengths = tf.reduce_max(tf.reshape(self.lengths, [2, batch]), 1)
-        starts = tf.cumsum(tf.gather(lengths, tf.range(2 * batch) // batch), exclusive=True)
-        return tf.gather(starts, self.sentence) + self.position, batch, lengths
 
 
 def take(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

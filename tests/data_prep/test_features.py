@@ -24,7 +24,7 @@ VECTORS = "the 1 2\n. . . 3 4\nDog 5 6\ndog 7 8\ncat 9 10\nfox 11 12\nthe 13 14\
 
 def pairset(*texts):
     """A word's lemma drops a final s, and its tag is its first letter."""
-    pairs = [Pair(*pair, 1, (1, 1, 0, 1)) for pair in texts]
+    pairs = [Pair(*pair, 1, (0.25, 0.75, 0)) for pair in texts]
     sentences = [text.split() for text in distinct_sentences(pairs)]
     tagged = (
         Tagged(s, [w.removesuffix("s") for w in s], [w[0] for w in s], ["O"] * len(s))
@@ -46,22 +46,22 @@ def vectors(tmp_path):
 
 def test_vectors_are_parsed_once_and_known_by_their_content(vectors, tmp_path, monkeypatch):
     (tmp_path / "copy.txt.gz").write_bytes(gzip.compress(VECTORS.encode()))
-    first = load_glove(vectors, 2)
+    first = load_glove(vectors)
     assert first.words[1] == ". . ."
     assert_array_equal(first.rows(np.array([1, 4])), [[3, 4], [9, 10]])
-    assert load_glove(TextFile(tmp_path / "copy.txt.gz"), 2).digest == first.digest
+    assert load_glove(TextFile(tmp_path / "copy.txt.gz")).digest == first.digest
     with monkeypatch.context() as patch:
         patch.delattr(glove_module, "_convert")
-        assert load_glove(vectors, 2) == first
+        assert load_glove(vectors) == first
     vectors.path.write_text(VECTORS.replace("10", "10.5"))
-    assert load_glove(vectors, 2).digest != first.digest
+    assert load_glove(vectors).digest != first.digest
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a 1 2 3\n", "row 1: .*3 values"),
-        ("\n\n\na 1 2 3\n", "row 4: .*3 values"),
+        ("a,1,2,3\n", "row 1: expected a word"),
+        ("\n\n\na b\n", "row 4: expected a word"),
         ("a 1 2\nb 1\n", "row 2"),
         ("a 1 2\nb 1 x\n", "row 2"),
         ("a 1 2\nb 1 nan\n", "row 2"),
@@ -71,12 +71,20 @@ def test_vectors_are_parsed_once_and_known_by_their_content(vectors, tmp_path, m
 def test_bad_vectors_name_the_row(vectors, text, message):
     vectors.path.write_text(text)
     with pytest.raises(InputError, match=message):
-        load_glove(vectors, 2)
+        load_glove(vectors)
+
+
+@pytest.mark.parametrize("header", ["", "3 4\n"])
+def test_the_width_comes_from_the_file_though_tokens_hold_spaces_and_numbers(vectors, header):
+    vectors.path.write_text(f"{header}Route 66 1 2 3 4 \n7 5 6 7 8 \nb -1e-3 .5 0 0 \n")
+    loaded = load_glove(vectors)
+    assert (loaded.words, loaded.width) == (["Route 66", "7", "b"], 4)
+    assert_allclose(loaded.rows(np.arange(3))[:, 0], [1, 5, -1e-3])
 
 
 def test_a_model_knows_common_and_training_words_by_form_then_lower_case(vectors):
     train = pairset(("Dog", "CAT"), ("fox", "fox")).subset(slice(1))
-    vocabulary = glove_vocabulary(train, load_glove(vectors, 2), common_words=1)
+    vocabulary = glove_vocabulary(train, load_glove(vectors), common_words=1)
     ids = vocabulary.word_ids(["The", "Dog", "DOG", "CAT", "fox"])
     assert_array_equal(vocabulary.word_vectors[ids], [[1, 2], [5, 6], [7, 8], [9, 10], [0, 0]])
     assert ids[-1] == UNKNOWN

@@ -10,18 +10,20 @@ import pytest
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
-from data_prep.nli import LABELS, Pair, dataset_files, read_labelled_pairs, read_pairs
+from data_prep.labels import LABELS, TWO_WAY
+from data_prep.nli import Pair, dataset_files, labels_of, read_labelled_pairs, read_pairs
 
 CLEAN = 'premise,hypothesis,label\nA café opens.,"It is open, now.",entailment\nOne,Two,neutral\n'
-PAIRS = [Pair("A café opens.", "It is open, now.", 0, (0,)), Pair("One", "Two", 1, (1,))]
+PAIRS = [Pair("A café opens.", "It is open, now.", 0, (1, 0, 0)), Pair("One", "Two", 1, (0, 1, 0))]
+OBJECTS = list(csv.DictReader(io.StringIO(CLEAN)))
 ROW = {"sentence1": "A b", "sentence2": "C", "gold_label": "neutral"}
 
 
 @pytest.fixture
 def write(tmp_path):
-    def written(content, name="pairs.txt"):
+    def written(content, name="pairs.txt", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return TextFile(tmp_path / name)
+        return TextFile(tmp_path / name, **options)
 
     return written
 
@@ -36,6 +38,15 @@ def write(tmp_path):
         CLEAN.replace("premise,hypothesis,label", "Sentence 1, Sentence_2, GOLD LABEL"),
         CLEAN.replace("neutral", " Neutral ").replace("é", "e\u0301"),
         *(CLEAN.replace(",", s).replace(f"open{s}", "open,") for s in "\t;|"),
+        CLEAN.replace(",", "\t").replace("open\t ", "open,\n"),
+        CLEAN.replace(",", "\t").replace("open\t ", "open,\t"),
+        CLEAN.partition("\n")[2],
+        gzip.compress(CLEAN.encode()),
+        json.dumps(OBJECTS),
+        json.dumps(OBJECTS, indent=2),
+        json.dumps({"version": 1, "data": OBJECTS}),
+        json.dumps({"data": OBJECTS}, indent=2),
+        "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
     ],
 )
 def test_files_as_people_save_them(write, content):
@@ -63,7 +74,7 @@ def test_votes_ids_and_genres_are_kept_and_no_consensus_is_dropped(write):
         ROW | {"gold_label": "-"},
     ]
     file = write(gzip.compress("\n".join(map(json.dumps, rows)).encode()), "pairs.jsonl.gz")
-    assert read_labelled_pairs(file) == [Pair("A b", "C", 1, (1, 0, 1), "7n", "slate")]
+    assert read_labelled_pairs(file) == [Pair("A b", "C", 1, (1 / 3, 2 / 3, 0), "7n", "slate")]
     assert len(list(read_pairs(file))) == 2
 
 
@@ -73,18 +84,24 @@ def test_votes_ids_and_genres_are_kept_and_no_consensus_is_dropped(write):
         (CLEAN + "x,y,nutral\n", "row 4: the label 'nutral'"),
         (CLEAN + "x,y,2\n", "row 4: .*numbered_labels"),
         (CLEAN + "x,y\n", "row 4: there is no label"),
-        (CLEAN + "x, ,neutral\n", "row 4: the hypothesis is empty"),
+        (CLEAN + "x\n", "row 4: the hypothesis is missing"),
         (CLEAN + "x,y,z,neutral\n", "row 4: 4 cells under 3"),
         (CLEAN + '"x,y,neutral\nx,y,neutral\n', "row 4: broken quoting"),
-        (CLEAN + "x" * 5001 + ",y,neutral\n", "row 4: .*limit is 5,000"),
+        (CLEAN + "x " * 5001 + ",y,neutral\n", "row 4: .*5,000 words"),
+        (CLEAN + "x" * 30_001 + ",y,neutral\n", "row 4: .*30,000 characters"),
         (CLEAN.encode("cp1252"), "row 2: this is not UTF-8"),
         (CLEAN.encode("utf-16"), "row 1: this is not UTF-8"),
         ("premise,premise,hypothesis\na,b,c", "two columns"),
         (json.dumps(ROW) + "\n{oops", "row 2: expected one JSON object"),
         (json.dumps(ROW | {"sentence1": 3}), "row 1: the premise is not text"),
-        ("a\tb\tneutral\n", "header"),
+        ("a\tb\tc\n", "header.*--premise-column"),
         (json.dumps(ROW)[1:] + "\n" + json.dumps(ROW), "row 1: expected one JSON object"),
-        ('premise\thypothesis\tlabel\na\t"b\nc"\tneutral\n', "row 2: a quoted cell runs"),
+        (json.dumps([ROW, ROW], indent=1)[:-30], "row 2: broken JSON"),
+        (json.dumps([ROW, 3]), "row 2: expected one JSON object"),
+        (json.dumps(ROW | {"votes": {"neutral": -1}}), "row 1: the vote '-1'"),
+        (json.dumps({"premise": "a", "hypothesis": "b", "label": 1}), "row 1: .*numbered_labels"),
+        (json.dumps({"text": "a", "claim": "b"}), "row 1: .*'claim'.*--premise-column"),
+        ("", "empty"),
         ("premise,hypothesis,label\n", "no labelled pairs"),
     ],
 )
@@ -94,7 +111,7 @@ def test_bad_input_names_the_file_and_the_row(write, content, message):
 
 
 def test_an_overlong_training_row_is_named_and_left_out(write, caplog):
-    file = write(CLEAN + "x" * 5001 + ",y,neutral\n")
+    file = write(CLEAN + "x " * 5001 + ",y,neutral\n")
     assert read_labelled_pairs(file, is_training=True) == PAIRS
     assert "row 4" in caplog.text
 
@@ -106,7 +123,7 @@ def test_a_dataset_is_read_from_the_official_zip(tmp_path):
         archive.writestr("snli_1.0/snli_1.0_train.jsonl", json.dumps(ROW))
     folder = DataFolder(tmp_path)
     assert read_labelled_pairs(dataset_files("snli", folder)["train"]) == [
-        Pair("A b", "C", 1, (1,))
+        Pair("A b", "C", 1, (0, 1, 0))
     ]
     assert not folder.missing
 
@@ -125,10 +142,88 @@ def test_publishers_layouts_agree(shared_data):
         == read("multinli_1.0_dev_matched.txt")[:3]
         == multinli[:3]
     )
-    assert multinli[0].votes == (1, 0, 1, 1, 1)
-    assert head(read("hf_snli_validation.jsonl", numbered=LABELS), 150) == head(snli, 150)
+    assert multinli[0].votes == (0.2, 0.8, 0)
+    assert head(read("hf_snli_validation.jsonl"), 150) == head(snli, 150)
     assert read("SICK_trial.txt")[0].label == 2
 
 
 def test_snli_dev_has_its_published_size(shared_data):
     assert len(read_labelled_pairs(dataset_files("snli", DataFolder(shared_data))["dev"])) == 9842
+
+
+def test_every_publishers_file_gives_a_pair_for_each_row(shared_data):
+    for path in (shared_data / "formats").iterdir():
+        file, lines = TextFile(path), path.read_text().splitlines()
+        has_header = path.suffix != ".jsonl" and "scitail" not in path.name
+        assert len(list(read_pairs(file))) == len(lines) - has_header
+        if "test" not in path.name:
+            labels = labels_of(file)
+            assert (labels == TWO_WAY) == path.name.startswith(("hans", "scitail"))
+            marks = ('"gold_label": "-"', '"label":-1')
+            unlabelled = sum(line[:2] == "-\t" or any(m in line for m in marks) for line in lines)
+            assert len(read_labelled_pairs(file, labels)) == len(lines) - has_header - unlabelled
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("label1,label2,label3,label4,label5", "neutral,Entailment,neutral,neutral,"),
+        ("votes", "\"['neutral', 'entailment', 'neutral', 'neutral']\""),
+        ("annotator_labels", "neutral;entailment;neutral;neutral"),
+        ("votes", '"{""entailment"": 2, ""neutral"": 6}"'),
+        ("entailment,neutral,contradiction", "1,3,"),
+        ("Share Neutral,Share Entailment,Share Contradiction", "75%,25%,0%"),
+        ("entailment_votes,neutral_votes,contradiction_votes", '"0,25","0,75",0'),
+    ],
+)
+@pytest.mark.parametrize(("column", "gold", "label"), [("label", "entailment", 0), ("x", "", 1)])
+def test_votes_in_each_form_and_their_majority(write, header, cells, column, gold, label):
+    file = write(f"premise,hypothesis,{column},{header}\na,b,{gold},{cells}\n")
+    assert read_labelled_pairs(file) == [Pair("a", "b", label, (0.25, 0.75, 0))]
+
+
+def test_what_looks_like_nothing_is_a_sentence_and_unlabelled_rows_are_counted(write, caplog):
+    file = write("premise,hypothesis,label\nn/a,null,neutral\nNaN,,neutral\na,b,-\nc,d,-1.0\n")
+    sentences = [(pair.premise, pair.hypothesis) for pair in read_pairs(file)]
+    assert sentences == [("n/a", "null"), ("NaN", ""), ("a", "b"), ("c", "d")]
+    assert len(read_labelled_pairs(file)) == 2
+    assert "skipped 2 row(s)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["index\tsentence1\tsentence2", "gold_label\tsentence1\tsentence2\tsentence1_parse\tx"],
+)
+def test_quotes_in_a_publishers_tsv_are_text(write, header):
+    pairs = read_pairs(write(f'{header}\n0\t"Go"\t"He said\n1\ta\tb"\n'))
+    assert [(p.premise, p.hypothesis) for p in pairs] == [('"Go"', '"He said'), ("a", 'b"')]
+
+
+def test_columns_by_name_or_number_and_another_encoding(write):
+    fields, body = ("premise", "hypothesis", "label"), CLEAN.partition("\n")[2]
+    named = tuple(zip(fields, ("Text", "claim", "verdict"), strict=True))
+    content = f"text,Claim,verdict\n{body}".encode("utf-16")
+    assert read_labelled_pairs(write(content, columns=named, encoding="utf-16")) == PAIRS
+    assert read_labelled_pairs(write(body, columns=tuple(zip(fields, "123", strict=True)))) == PAIRS
+    with pytest.raises(InputError, match="no column 'verdict'"):
+        read_labelled_pairs(write(CLEAN, columns=named[2:]))
+
+
+def test_the_order_of_numbered_labels_is_said_and_the_users_comes_first(write, caplog):
+    rows = ({"premise": "a", "hypothesis": "b", "label": label} for label in (0, -1, 2))
+    file = write("\n".join(map(json.dumps, rows)))
+    assert [pair.label for pair in read_labelled_pairs(file)] == [0, 2]
+    assert "0=entailment, 1=neutral, 2=contradiction (from Hugging Face" in caplog.text
+    assert [pair.label for pair in read_labelled_pairs(file, LABELS, LABELS[::-1])] == [2, 0]
+    assert "0=contradiction, 1=neutral, 2=entailment (from numbered_labels" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("neutral", "entails"), ("non-entailment", "entailment"), ("Not_Entailment", "entailment")],
+)
+def test_two_way_files_are_known_by_their_labels(write, names):
+    file = write("".join(f"a\tb\t{name}\n" for name in names))
+    assert labels_of(file) == TWO_WAY
+    assert [pair.label for pair in read_labelled_pairs(file, TWO_WAY)] == [1, 0]
+    assert labels_of(write(CLEAN)) == LABELS

@@ -65,7 +65,7 @@ def dman(w, config, premise, hypothesis):
     if config.encoder != "none":
         r_p, r_h = sentence_vector(w, premise["words"]), sentence_vector(w, hypothesis["words"])
     if config.only_encoder:
-        return softmax((r_p * r_h) @ w["classifier/kernel"] + w["classifier/bias"])
+        return classify(w, config, r_p * r_h)
 
     def encode(side):  # Eq. 5
         tokens = [representation(w, config, side, t) for t in range(len(side["words"]))]
@@ -74,20 +74,29 @@ def dman(w, config, premise, hypothesis):
     def similarity(p_i, u_j):  # Eq. 6
         if config.similarity == "dot":
             return p_i @ u_j
+        if config.similarity == "gated":
+            r = np.concatenate([r_p, r_h])
+            return np.sum(2 * sigmoid(r @ w["attention/gate"] / np.sqrt(len(r))) * p_i * u_j)
         return w["attention/v1"] @ np.concatenate([p_i, u_j, p_i * u_j, r_p, r_h])
 
     def compose(x, attended, v):
         joined = np.hstack([x, attended, x - attended, x * attended])
         local = joined @ w["local_inference/kernel"] + w["local_inference/bias"]
         modeled = np.hstack(bilstm(w, "modeling", np.maximum(local, 0)))  # Eq. 9-10
-        return softmax(modeled @ w[v][:, 0]) @ modeled  # Eq. 11
+        mean = softmax(modeled @ w[v][:, 0]) @ modeled  # Eq. 11
+        return np.concatenate([mean, modeled.max(0)]) if config.max_pooling else mean
 
     p, u = encode(premise), encode(hypothesis)
     a = np.array([[similarity(p_i, u_j) for u_j in u] for p_i in p])
     rows, columns = (softmax(a, 1), softmax(a, 0)) if config.attention == "softmax" else (a, a)
     p_m = compose(p, rows @ u, "pooling/v2")  # Eq. 7
     u_m = compose(u, columns.T @ p, "pooling/v3")  # Eq. 8
-    features = np.concatenate([p_m, u_m, p_m * u_m, r_p * r_h])
+    return classify(w, config, np.concatenate([p_m, u_m, p_m * u_m, r_p * r_h]))
+
+
+def classify(w, config, features):
+    if config.output_hidden:
+        features = np.maximum(features @ w["output_hidden/kernel"] + w["output_hidden/bias"], 0)
     return softmax(features @ w["classifier/kernel"] + w["classifier/bias"])  # Eq. 12
 
 

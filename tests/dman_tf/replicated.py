@@ -20,7 +20,7 @@ def job(sample):
     config = Config.named("demo").replace(
         **{"word_vectors": f"{sample}/vectors.txt", "encoder": "none", "precision": "float32"},
         **{"hidden": 4, "limit": 19, "batch_size": 9, "epochs": 1, "clip_norm": 0.01},
-        **{"keep": 1, "keep_decay": 1, "reward": "exact"},
+        **{"keep": 1, "keep_decay": 1, "reward": "exact", "averaging": 0.5},
     )
     return NliJob(config, str(sample))
 
@@ -36,7 +36,7 @@ def main(sample, out, devices):
         strategy = choose_strategy()
     assert strategy.num_replicas_in_sync == 2
     data = job(sample).prepare()
-    Trainer(data, strategy).train(Path(out), "")
+    Trainer(data, strategy).train(Path(out))
     if devices == "2":
         with strategy.scope():
             model = build_dman(data.config, data.vocabulary)

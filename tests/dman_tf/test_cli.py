@@ -1,37 +1,25 @@
 """The commands as users run them: `make demo`, and then its model."""
 
+import csv
+import io
 import json
 import os
+import re
+import shlex
 import shutil
-import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from data_prep.nli import Pair
-from dman_tf import InputError, evaluation, load
+from dman_tf import InputError, evaluation, load, load_encoder
+from dman_tf.commands.output import print_answers, print_scores
+from tests.shell import ROOT, dman, make, run
 
-ROOT = Path(__file__).parents[2]
 PAIR = ("A dog is running in the park.", "The animal is sleeping.")
-
-
-def run(*command, cwd=None, **options):
-    return subprocess.run(
-        list(map(str, command)), cwd=cwd, capture_output=True, text=True, **options
-    )
-
-
-def dman(*arguments, **options):
-    return run(sys.executable, "-m", "dman_tf.cli", *arguments, **options)
-
-
-def make(folder, *arguments):
-    """In `folder`, with this Python's environment taken as installed."""
-    venv = [f"VENV={sys.prefix}", "-o", f"{sys.prefix}/.installed"]
-    quiet = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "TF_"))}
-    return run("make", "-f", ROOT / "Makefile", *venv, *arguments, cwd=folder, env=quiet)
 
 
 @pytest.fixture(scope="module")
@@ -86,16 +74,16 @@ def test_a_moved_run_predicts_and_evaluates_alike_in_a_new_process(demo, predict
     assert not (tmp_path / "cache").exists()  # users' text is not kept
 
 
-def test_new_lengths_and_words_need_no_new_trace(predictor):
-    pairs = [PAIR, ("Ünïcode 🙂 " * 150, "x"), ("?", "word " * 40)]
+def test_new_lengths_and_words_need_no_new_trace(predictor, monkeypatch):
+    monkeypatch.setattr(predictor.model, "logits", None)  # a new trace would call it
+    pairs = [PAIR, ("Ünïcode 🙂 犬 " * 350, "x"), ("?", "word " * 40), ("", " ")]
     answers = predictor.predict(pairs)
-    assert [sum(a["probabilities"].values()) for a in answers] == pytest.approx([1] * 3)
+    assert [sum(a["probabilities"].values()) for a in answers] == pytest.approx([1] * 4)
     assert predictor.predict([PAIR])[0]["label"] == answers[0]["label"] == "contradiction"
     assert predictor.predict([]) == []
-    assert predictor._traced.experimental_get_tracing_count() == 1
 
 
-@pytest.mark.parametrize("pairs", [("no", "go"), [("a", "")], [("a", None)], [("a", "b", "c")]])
+@pytest.mark.parametrize("pairs", [("no", "go"), [("a", None)], [("a", "b", "c")]])
 def test_bad_pairs_are_refused_by_position(predictor, pairs):
     with pytest.raises(InputError, match=r"pairs\[0\]"):
         predictor.predict(pairs)
@@ -112,13 +100,19 @@ def test_bad_pairs_are_refused_by_position(predictor, pairs):
         ("pretrain --set epoch=1", 1, "did you mean epochs"),
         ("pretrain --corpus nowhere", 1, "does not exist"),
         ("predict --model runs/demo-encoder bad.csv", 1, "not an NLI model"),
-        ("predict --model runs/demo bad.csv", 1, "bad.csv, row 3: the hypothesis is empty"),
+        ("predict --model runs/demo bad.csv", 1, "bad.csv, row 3: the hypothesis is missing"),
+        ("predict --model runs/demo --format kaggle --premise a --hypothesis b", 1, "no id"),
+        ("train --train bad.csv", 2, "both --train and --dev"),
+        ("train --init runs/demo --train bad.csv --dev bad.csv --set hidden=3", 1, "hidden=32"),
+        ("export --model runs/demo --out runs", 1, "exists"),
+        ("marker --model runs/demo --first a --second b", 1, "not a pre-training run"),
+        ("info runs/demo", 0, "train.jsonl"),
         ("evaluate --model runs/demo none.csv", 1, "cannot read none.csv"),
         ("evaluate --model runs/demo bad.csv --set hidden=3", 1, "takes only"),
     ],
 )
 def test_help_and_errors_come_without_tensorflow(demo, arguments, status, message):
-    (demo[0] / "bad.csv").write_text("premise,hypothesis\na,b\nc,\n")
+    (demo[0] / "bad.csv").write_text("premise,hypothesis\na,b\nc\n")
     script = "import sys; sys.modules['tensorflow'] = None; from dman_tf.cli import run; run()"
     result = run(sys.executable, "-c", script, *arguments.split(), cwd=demo[0])
     assert result.returncode == status
@@ -145,6 +139,80 @@ def test_make_never_takes_the_demos_encoder_and_keeps_text_as_text(demo):
 
 
 def test_tables_show_users_text_as_it_is(capsys):
-    answers = [(Pair("a", "b", 0, genre="[bold]x:smile:"), {"label": "no"})]
-    evaluation.print_tables(evaluation.score(("yes", "no"), answers))
+    answer = {"label": "no", "probabilities": {"yes": 0.4, "no": 0.6}}
+    pair = Pair("a", "b", 0, (1, 0), genre="[bold]x:smile:")
+    print_scores(evaluation.score(("yes", "no"), [(pair, answer)]))
     assert "[bold]x:smile:" in capsys.readouterr().out
+
+
+def test_no_cell_of_a_csv_can_run_as_a_formula(capsys):
+    ids = ["=1+1", "+cmd", "-2+3", "@a", "\t=x", "\r=x", "-7", 'a,"b"']
+    answer = {"label": "=yes", "probabilities": {"=yes": 1.0}}
+    print_answers([(Pair("a", "b", id=id_), answer) for id_ in ids], ["=yes"], "csv")
+    header, *rows = csv.reader(io.StringIO(capsys.readouterr().out))
+    assert header == ["id", "label", "probability_=yes"]
+    assert [row[0][:2] for row in rows] == ["'=", "'+", "'-", "'@", "'\t", "' ", "-7", "a,"]
+    assert {row[1] for row in rows} == {"'=yes"}
+
+
+def test_a_kaggle_file_from_standard_input_has_every_row(demo):
+    rows = f"n;A;B;label\n7;{PAIR[0]};{PAIR[1]};-\n8;n/a;;\n"
+    flags = ["--premise-column=a", "--hypothesis-column=b", "--id-column=n", "--format=kaggle"]
+    result = dman("predict", "--model", "runs/demo", "-", *flags, input=rows, cwd=demo[0])
+    assert re.fullmatch(r"pairID,gold_label\n7,contradiction\n8,[a-z]+\n", result.stdout)
+
+
+def test_an_explanation_keeps_a_dollar_a_dollar(demo, predictor, tmp_path):
+    from dman_tf.plots import explanation_figure, save_figure
+
+    seen = predictor.explain(r"A dog paid x$\nosuch$y 犬", "A dog")
+    assert seen.similarity.shape == (len(seen.premise), 2)
+    assert (seen.premise_weights.sum(), seen.hypothesis_weights.sum()) == pytest.approx((1, 1))
+    save_figure(explanation_figure(seen), tmp_path / "pair.svg")  # as maths, it would not parse
+    assert r"x$\nosuch$y" in (tmp_path / "pair.svg").read_text()
+
+
+def test_the_encoder_alone_gives_markers_and_the_vectors_of_equation_3(demo):
+    from tests.dman_tf import oracle, tiny
+
+    with load_encoder(demo[0] / "runs/demo-encoder") as encoder:
+        pairs = [("a dog is running,", "nobody noticed the cat"), (PAIR[0], "The cat had to wait.")]
+        assert [answer["label"] for answer in encoder.predict(pairs)] == ["but", "so"]
+        vectors = encoder.embed(["A dog is running", "", "cat"])
+    ids = encoder._vocabulary.word_ids(["A", "dog", "is", "running"])
+    assert_allclose(
+        vectors[0], oracle.sentence_vector(tiny.weights_of(encoder.model), ids), 0, 0.02
+    )
+    assert len(np.unique(vectors, axis=0)) == 3
+
+
+def examples(language):
+    """The blocks of the manual that use only the demo's files."""
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    blocks = (re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S) for page in pages)
+    return [block for page in blocks for block in page if "runs/demo" in block]
+
+
+def test_the_documented_commands_work(demo, monkeypatch, capsys):
+    from dman_tf.cli import dispatch
+    from dman_tf.commands.arguments import parse_arguments
+    from dman_tf.runtime import start_tensorflow
+
+    for module in ("answering", "encoding", "inspecting", "learning"):  # it is running already
+        monkeypatch.setattr(f"dman_tf.commands.{module}.{start_tensorflow.__name__}", lambda: None)
+    monkeypatch.chdir(demo[0])
+    lines = "".join(examples("sh")).replace("\\\n", " ").splitlines()
+    commands = [shlex.split(line, True) for line in lines if re.match(r"(\S+/)?dman ", line)]
+    assert {"info", "explain", "marker", "embed", "train"} <= {words[1] for words in commands}
+    for words in commands:
+        dispatch(parse_arguments(words))
+        assert capsys.readouterr().out, words
+    assert (demo[0] / "pair.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_documented_python_works(demo, monkeypatch):
+    monkeypatch.chdir(demo[0])
+    blocks = examples("python")
+    assert len(blocks) >= 3
+    for block in blocks:
+        exec(block, {})

@@ -29,6 +29,7 @@ VARIANTS = [
     {"use_pos": False, "use_ner": False, "use_match": False},
     {"attention": "softmax"},
     {"attention": "softmax", "similarity": "dot"},
+    {"attention": "softmax", "similarity": "gated", "max_pooling": True, "output_hidden": 5},
 ]
 
 
@@ -121,3 +122,18 @@ def test_padding_elsewhere_than_on_the_right_is_refused(words):
 def test_one_hot_targets_are_refused():
     with pytest.raises(InputError, match="label numbers"):
         scrambled().test_step((padded(random_pairs(3)), np.eye(3)))
+
+
+@pytest.mark.parametrize("attention", ["raw", "softmax"])
+def test_a_long_pair_is_padded_apart_and_changes_no_result(attention, monkeypatch):
+    model, shapes = scrambled(STEADY.replace(attention=attention)), []
+    pairs = random_pairs(3, 0, 3) + random_pairs(1, 0, 40) + random_pairs(2, 1, 3)
+    similarities = model.attention.similarities
+    monkeypatch.setattr(
+        model.attention,
+        "similarities",
+        lambda p, *rest: shapes.append(p.shape[:2]) or similarities(p, *rest),
+    )
+    expected = [oracle.dman(weights_of(model), model.config, *pair) for pair in pairs]
+    assert_allclose(model(padded(pairs)), expected, atol=2e-6)
+    assert shapes == [(5, 3), (1, len(pairs[3][0]["words"]))]

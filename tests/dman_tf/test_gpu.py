@@ -23,6 +23,7 @@ from tests.dman_tf.tiny import (
 )
 
 needs_gpu = pytest.mark.skipif(not hardware.gpu_count(), reason="needs a GPU")
+FAST = {"similarity": "gated", "max_pooling": True, "output_hidden": 3, "averaging": 0.1}
 # The text of an assertion, and finding a batch's distinct words among a few hundred rows.
 ON_HOST = {"Const", "UniqueV2"}
 
@@ -44,7 +45,7 @@ def runs_on_gpu(operation):
 
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="needs TensorFlow's CUDA build")
 @pytest.mark.parametrize(
-    "changes", [{}, {"precision": "bfloat16", "optimizer": "adam", "attention": "softmax"}]
+    "changes", [{}, {"precision": "bfloat16", "optimizer": "adam", "attention": "softmax"}, FAST]
 )
 def test_the_gpu_graph_calls_cudnn_and_has_a_kernel_for_each_operation(as_if_on_gpu, changes):
     model, batch = (

@@ -21,7 +21,7 @@ COMMAND = [sys.executable, "-m", "tests.dman_tf.replicated"]
 @pytest.fixture(scope="module")
 def alone(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("alone") / "run"
-    Trainer(job(sample).prepare(), tf.distribute.get_strategy()).train(folder, "")
+    Trainer(job(sample).prepare(), tf.distribute.get_strategy()).train(folder)
     return folder
 
 
@@ -29,7 +29,10 @@ def assert_same_run(folder, expected):
     with np.load(folder / "weights.npz") as ours, np.load(expected / "weights.npz") as theirs:
         assert theirs["step"] == 3
         for name in set(theirs) - {"state"}:
-            assert_allclose(ours[name], theirs[name], atol=2e-7, err_msg=name)
+            # The temperature is found by a search, which stops within 1e-5 of the best.
+            assert_allclose(
+                ours[name], theirs[name], 1e-4 * (name == "temperature") + 1e-7, 2e-7, err_msg=name
+            )
     ours, theirs = (json.loads((f / "metrics.jsonl").read_text()) for f in (folder, expected))
     assert ours["loss"] == pytest.approx(theirs["loss"], abs=1e-6)
     assert ours["dev_accuracy"] == theirs["dev_accuracy"]

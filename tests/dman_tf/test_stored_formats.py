@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dman_tf import InputError, build_dman, load
+from dman_tf.resuming import earlier_run
 from dman_tf.runs import CHECKPOINT, Run
+from dman_tf.training import History
 from tests.dman_tf.tiny import padded, random_pairs
 
 STORED = Path(__file__).parent / "format_1"
@@ -36,7 +38,7 @@ def test_an_encoder_and_a_checkpoint_load_whole():
     assert run.read_weights(model.training_state(), CHECKPOINT)["step"] == 3
     assert model.optimizer.iterations.numpy() == 3
     with np.load(STORED / "run" / CHECKPOINT) as arrays:
-        assert set(arrays) == {"state", *model.training_state()}
+        assert {*arrays, "temperature"} == {"state", *model.training_state()}
 
 
 def test_a_keras_file_predicts_as_it_did():
@@ -47,7 +49,7 @@ def test_a_keras_file_predicts_as_it_did():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("run.json", '{"format": 2}', "newer dman_tf"),
+        ("run.json", '{"format": 3}', "newer dman_tf"),
         ("run.json", "{", "damaged"),
         ("weights.npz", "PK", "damaged"),
         ("word_vectors.npy", "", "damaged"),
@@ -58,3 +60,36 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, name, content, message):
     (tmp_path / "run" / name).write_text(content)
     with pytest.raises(InputError, match=message):
         load(tmp_path / "run")
+
+
+def test_an_unfinished_run_of_format_1_is_taken_up_unless_settings_differ(tmp_path):
+    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+    config = Run.open(folder).config
+    assert earlier_run(folder, "dman", config, {"train file": "any"}).has_checkpoint
+    with pytest.raises(InputError, match="seed was 0 and is now 1"):
+        earlier_run(folder, "dman", config.replace(seed=1), {})
+    with np.load(folder / CHECKPOINT) as arrays:
+        assert History(**json.loads(str(arrays["state"]))).best["step"] == 1
+
+
+@pytest.mark.parametrize(
+    ("annotator", "message"),
+    [
+        ("spacy:numpy", "not installed; run: .*spacy download"),
+        ("spacy:{}/tagger", "if you trust it"),
+    ],
+)
+def test_a_run_cannot_have_code_loaded_as_its_annotator(tmp_path, annotator, message):
+    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+    (folder / "tagger").mkdir()
+    description = (folder / "run.json").read_text().replace("spacy:blank", annotator.format(folder))
+    (folder / "run.json").write_text(description)
+    with pytest.raises(InputError, match=message):
+        load(folder)
+
+
+def test_pickled_arrays_are_never_opened(tmp_path):
+    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+    np.save(folder / "word_vectors.npy", np.array([{}], object))
+    with pytest.raises(InputError, match="damaged"):
+        load(folder)

@@ -35,7 +35,7 @@ def data(config, sample):
 def pretraining(config, sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "encoder"
     data = MarkerJob(config.replace(dmp_epochs=5), str(sample / "markers.tsv")).prepare()
-    scripted(MarkerTrainer, data, [0.3, 0.5, 0.4, 0.45, 0.2, 0.0]).train(folder, "")
+    scripted(MarkerTrainer, data, [0.3, 0.5, 0.4, 0.45, 0.2, 0.0]).train(folder)
     return folder
 
 
@@ -46,7 +46,7 @@ def scripted(kind, data, scores, **changes):
     )
     trainer.snapshots, remaining = [], list(scores)
 
-    def accuracy(_):
+    def accuracy(*_):
         if not remaining:
             raise KeyboardInterrupt
         trainer.snapshots.append(trainer.model.classifier.kernel.numpy())
@@ -67,7 +67,7 @@ def stored(folder):
 
 def test_the_best_is_kept_and_training_stops_when_dev_stalls(data, tmp_path):
     trainer = scripted(Trainer, data, [0.4, 0.6, 0.5, 0.6, 0.1], eval_steps=2, patience_epochs=1)
-    results = trainer.train(tmp_path / "run", "")
+    results = trainer.train(tmp_path / "run")
     assert logged(tmp_path / "run", "step") == [2, 3, 4, 6]
     assert (results["best_step"], results["dev"]["accuracy"]) == (3, 0.6)
     assert_array_equal(stored(tmp_path / "run")["classifier/kernel"], trainer.snapshots[1])
@@ -76,13 +76,11 @@ def test_the_best_is_kept_and_training_stops_when_dev_stalls(data, tmp_path):
 
 def test_a_stopped_run_goes_on_to_the_very_same_weights(data, tmp_path):
     settings = {"epochs": 2, "eval_steps": 2}
-    scripted(Trainer, data, [0.1, 0.2, 0.3, 0.4], **settings).train(tmp_path / "whole", "")
+    scripted(Trainer, data, [0.1, 0.2, 0.3, 0.4], **settings).train(tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
-        scripted(Trainer, data, [0.1], **settings).train(tmp_path / "cut", "")
-    assert not Run.resumable(
-        tmp_path / "cut", "dman", data.config.replace(**settings), "other data"
-    )
-    scripted(Trainer, data, [0.2, 0.3, 0.4], **settings).train(tmp_path / "cut", "")
+        scripted(Trainer, data, [0.1], **settings).train(tmp_path / "cut")
+    cut = Run.open(tmp_path / "cut")
+    scripted(Trainer, data, [0.2, 0.3, 0.4], **settings).train(cut.folder, cut)
     assert logged(tmp_path / "cut", "loss") == logged(tmp_path / "whole", "loss")
     for name, array in stored(tmp_path / "whole").items():
         assert_array_equal(stored(tmp_path / "cut")[name], array)
@@ -92,10 +90,10 @@ def test_pretraining_goes_on_from_within_an_epoch(config, sample, tmp_path):
     config = config.replace(dmp_epochs=1, dmp_batch_size=20, eval_steps=2)
     data = MarkerJob(config, str(sample / "markers.tsv")).prepare()
     with pytest.raises(KeyboardInterrupt):
-        (cut := scripted(MarkerTrainer, data, [])).train(tmp_path / "run", "")
+        (cut := scripted(MarkerTrainer, data, [])).train(tmp_path / "run")
     with np.load(tmp_path / "run/checkpoint.npz") as checkpoint:
         assert 0 < checkpoint["step"] == 4 < cut.steps_per_epoch
-    scripted(MarkerTrainer, data, [0.5, 0.5]).train(tmp_path / "run", "")
+    scripted(MarkerTrainer, data, [0.5, 0.5]).train(tmp_path / "run", Run.open(tmp_path / "run"))
     assert_array_equal(stored(tmp_path / "run")["classifier/kernel"], cut.model.classifier.kernel)
 
 
@@ -125,10 +123,10 @@ def test_an_encoder_that_does_not_fit_is_refused(pretraining, config, data, samp
 
 def test_no_folder_is_overwritten(data, tmp_path):
     model = build_dman(data.config, data.vocabulary)
-    for inputs in ("first", "second"):
-        Run.create(tmp_path / "run", model, data.vocabulary, inputs)
-    assert Run.open(tmp_path / "run.1", "dman").facts["inputs"] == "first"
-    assert Run.open(tmp_path / "run", "dman").facts["inputs"] == "second"
+    for note in ("first", "second"):
+        Run.create(tmp_path / "run", model, data.vocabulary, note=note)
+    assert Run.open(tmp_path / "run.1", "dman").facts["note"] == "first"
+    assert Run.open(tmp_path / "run", "dman").facts["note"] == "second"
     with pytest.raises(InputError, match="not a run folder"):
         Run.create(tmp_path, model, data.vocabulary)
 
@@ -151,3 +149,29 @@ def test_each_epoch_draws_a_fresh_share_of_snli(config, sample, tmp_path):
     epochs = [set(np.concatenate(data.epoch_rows(data.batcher("train"), n))) for n in range(2)]
     assert all(len(rows) == 115 and rows >= set(range(100)) for rows in epochs)
     assert epochs[0] != epochs[1]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(data, tmp_path):
+    trainer = scripted(Trainer, data, [0.5] * 9)
+    trainer.end_epoch = lambda: trainer.model.glove.table.assign(
+        np.nan * data.vocabulary.word_vectors
+    )
+    with pytest.raises(InputError, match="a loss at step 4"):
+        trainer.train(tmp_path / "run")
+    with np.load(tmp_path / "run/checkpoint.npz") as checkpoint:
+        assert checkpoint["step"] == 3
+        assert np.isfinite(checkpoint["classifier/kernel"]).all()
+
+
+def test_a_crash_between_the_checkpoint_and_the_best_weights_is_mended(data, tmp_path):
+    scripted(Trainer, data, [0.5], epochs=1, averaging=0.5).train(tmp_path / "run")
+    best = stored(tmp_path / "run")
+    (tmp_path / "run/weights.npz").unlink()
+    run = Run.open(tmp_path / "run")
+    scripted(Trainer, data, [], epochs=1, averaging=0.5).train(run.folder, run)
+    np.testing.assert_equal(stored(run.folder), best)
+
+
+def test_a_marker_that_is_left_out_is_in_no_split(config, sample):
+    job = MarkerJob(config.replace(dmp_without="but", limit=0), str(sample / "markers.tsv"))
+    assert all(set(pairs.labels) == set(range(1, 8)) for pairs in job.prepare().splits.values())

@@ -90,6 +90,17 @@ def test_the_train_step_is_clipped_adadelta_on_dense_gradients():
         assert_allclose(value, 3 if name == "step" else expected[name], atol=1e-6, err_msg=name)
 
 
+@pytest.mark.parametrize(("averaging", "power"), [(1.0, 0), (0.5, 1)])
+def test_the_average_weighs_each_step_by_a_power_of_its_number(averaging, power):
+    optimizer, weight = optimizers.Adam(0.1, averaging=averaging), keras.Variable(np.ones(3, "f4"))
+    random, path = np.random.default_rng(0), []
+    for _ in range(6):
+        optimizer.apply([tf.constant(random.normal(size=3), tf.float32)], [weight])
+        path.append(weight.numpy())
+    optimizer.finalize_variable_values([weight])
+    assert_allclose(weight, np.average(path, 0, np.arange(1, 7) ** power), rtol=1e-5)
+
+
 @pytest.mark.parametrize("name", ["Adadelta", "Adam", "SGD"])
 def test_each_optimiser_matches_its_keras_namesake(name):
     results = []

@@ -1,0 +1,1 @@
+"""What each `dman` command does. Each checks its input before it imports TensorFlow."""

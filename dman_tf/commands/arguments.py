@@ -1,0 +1,158 @@
+"""The commands and their flags."""
+
+import argparse
+from typing import Any
+
+from absl.flags import argparse_flags
+
+from data_prep.columns import NAMEABLE
+from dman_tf.config import PRESETS, PRETRAINED
+
+_FILE = "JSON, JSON Lines, TSV or CSV, plain or gzipped; - for standard input"
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    """`handler` names the function to call, as MODULE.FUNCTION in this package."""
+    parser = argparse_flags.ArgumentParser(
+        prog="dman", description="Natural language inference with DMAN (Pan et al., ACL 2018)."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    parsers = {}
+
+    def command(handler: str, purpose: str, *groups: Any) -> Any:
+        name = handler.partition(".")[2]
+        each = parsers[name] = commands.add_parser(
+            name, help=purpose, description=purpose, inherited_absl_flags=None
+        )
+        each.set_defaults(handler=handler)
+        for add_group in groups:
+            add_group(each)
+        return each.add_argument
+
+    add = command("demo.demo", "Run every stage on a small synthetic sample.")
+    add("--out", default="runs", metavar="DIR", help="default: runs")
+
+    add = command("learning.pretrain", "Pre-train the sentence encoder on discourse markers.", _job)
+    add(
+        "--corpus",
+        default="",
+        metavar="PATH",
+        help="books (.txt) or marker pairs (.tsv): a file or a folder "
+        "(default: novels/ in the data folder, else DisSent's published pairs)",
+    )
+    add("--out", default=PRETRAINED, metavar="RUN", help=f"default: {PRETRAINED}")
+    command("learning.train", "Train DMAN on NLI pairs.", _nli_job, _job, _columns)
+    add = command("learning.ensemble", "Train several and join them.", _nli_job, _job, _columns)
+    add("--seeds", type=int, default=10, metavar="N", help="members (default: the paper's 10)")
+
+    add = command("answering.evaluate", "Score a model on labelled pairs.", _model, _columns)
+    add("file", metavar="FILE", help=_FILE)
+    add("--json", action="store_true", help="print JSON, not tables")
+    add("--two-way", action="store_true", help="score entailment against the rest")
+    add = command("answering.predict", "Label pairs: one result a row.", _model, _columns)
+    _pair_or_file(add)
+    add("--format", choices=("jsonl", "csv", "kaggle"), default="jsonl", help="default: jsonl")
+    add = command("answering.explain", "Draw what a model attends to in a pair.", _model)
+    add("--premise", required=True, metavar="TEXT")
+    add("--hypothesis", required=True, metavar="TEXT")
+    add("--out", required=True, metavar="FILE", help="a .png, .svg or .pdf")
+
+    add = command("encoding.marker", "Predict the marker between two clauses.", _encoder, _columns)
+    _pair_or_file(add, "--first", "--second")
+    add = command("encoding.embed", "Give a vector for each sentence.", _encoder)
+    add("file", metavar="FILE", help="a sentence a line; - for standard input")
+
+    add = command("inspecting.info", "Show what a run is, what it learned from, and its scores.")
+    add("model", metavar="RUN")
+    add("--json", action="store_true", help="print JSON, not a table")
+    add = command("inspecting.export", "Write a SavedModel for TensorFlow Serving.")
+    add("--model", required=True, metavar="RUN")
+    add("--out", required=True, metavar="DIR", help="a new folder, such as serving/nli/1")
+
+    arguments = parser.parse_args(argv[1:])
+    if problem := _conflict(vars(arguments)):
+        parsers[arguments.command].error(problem)
+    return arguments
+
+
+def reading(arguments: argparse.Namespace) -> dict[str, Any]:
+    """How to read the user's files, as fields of a `TextFile`."""
+    named = ((field, vars(arguments).get(f"{field}_column")) for field in NAMEABLE)
+    return {"encoding": arguments.encoding, "columns": tuple(n for n in named if n[1])}
+
+
+def _conflict(given: dict[str, Any]) -> str:
+    for whole, flag, *parts in (
+        ("file", "FILE", "premise", "hypothesis"),
+        ("file", "FILE", "first", "second"),
+        ("dataset", "--dataset", "train", "dev"),
+    ):
+        if whole in given and parts[0] in given:
+            absent = [given[part] for part in parts].count(None)
+            if absent != (0 if given[whole] is None else 2):
+                return f"give either {flag}, or both --{parts[0]} and --{parts[1]}"
+    if given.get("init") and given.get("encoder"):
+        return "--init brings its own encoder, so leave --encoder out"
+    return "an ensemble needs --seeds 2 or more" if given.get("seeds", 2) < 2 else ""
+
+
+def _job(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", metavar="DIR", help="the data folder (default: data)")
+    add("--annotator", help="stanza (default), spacy, spacy:PIPELINE, spacy:blank")
+    add("--config", help=f"{', '.join(PRESETS)} (default: paper)")
+    add("--limit", type=int, metavar="PAIRS", help="train on a seeded sample")
+    add("--restart", action="store_true", help="move any run in the folder aside, and start anew")
+    add(
+        "--check",
+        action="store_true",
+        help="only check the inputs, list the stages, and print any annotator to install",
+    )
+    # The Makefile has just shown the stages, by --check.
+    add("--checked", action="store_true", help=argparse.SUPPRESS)
+    _settings(parser)
+    _encoding(parser)
+
+
+def _nli_job(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dataset", help="snli, multinli, or a folder with a train and a dev file")
+    add("--train", metavar="FILE", help=_FILE)
+    add("--dev", metavar="FILE", help="held-out pairs, which choose and calibrate the model")
+    add("--encoder", metavar="RUN|none|random", help=f"a pre-training run (default: {PRETRAINED})")
+    add("--init", metavar="RUN", help="a trained model to fine-tune")
+    add("--out", metavar="RUN", help="default: under runs/, named after the dataset or file")
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="RUN", help="the folder from train")
+    parser.add_argument("--annotator", help="default: the one that the model was trained with")
+    _settings(parser)
+    _encoding(parser)
+
+
+def _encoder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default=PRETRAINED, metavar="RUN", help=f"default: {PRETRAINED}")
+    _encoding(parser)
+
+
+def _pair_or_file(add: Any, first: str = "--premise", second: str = "--hypothesis") -> None:
+    add("file", nargs="?", metavar="FILE", help=_FILE)
+    add(first, metavar="TEXT")
+    add(second, metavar="TEXT")
+
+
+def _settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting"
+    )
+
+
+def _encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="of your files (default: utf-8)")
+
+
+def _columns(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("unusual columns (by number, from 1, if there is no header)")
+    for field in NAMEABLE:
+        group.add_argument(f"--{field}-column", metavar="NAME")

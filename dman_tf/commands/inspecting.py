@@ -1,0 +1,55 @@
+"""`dman info` and `dman export`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from data_prep.errors import InputError
+from dman_tf.commands.output import print_table
+from dman_tf.config import PRESETS, Config
+from dman_tf.runs import KINDS, Run
+from dman_tf.runtime import start_tensorflow
+
+
+def info(arguments: Namespace) -> None:
+    run = Run.open(Path(arguments.model))
+    facts, metrics = run.facts, run.metrics()
+    if arguments.json:
+        print(json.dumps({**facts, "config": run.config.to_dict(), "metrics": metrics}))
+        return
+    results = facts.get("results", {})
+    changes = {name: run.config.changes_from(Config.named(name), facts["kind"]) for name in PRESETS}
+    preset = min(changes, key=lambda name: len(changes[name]))
+    steps = results.get("steps", metrics[-1]["step"] if metrics else 0)
+    state = f"{'ended' if run.is_finished else 'not ended; last scored'} at step {steps:,}"
+    rows = {
+        "Kind": f"an ensemble of {run.members} NLI models" if run.members else KINDS[facts["kind"]],
+        "Labels": ", ".join(facts["labels"]),
+        "Configuration": " ".join([preset, *changes[preset]]),
+        "Annotator": "{name} ({version})".format(**facts["annotator"]),
+        "Known words": f"{len(run.vocabulary().words):,}",
+        **{f"File: {split}": name for split, name in facts.get("sources", {}).items()},
+        "Training": "" if run.members else state,
+        "Training pairs": "train_pairs" in results and f"{results['train_pairs']:,}",
+        "Minutes": results.get("seconds") and f"{results['seconds'] / 60:.1f}",
+        "Temperature": "temperature" in results and f"{results['temperature']:.3f}",
+    }
+    for split, scores in results.items():
+        if isinstance(scores, dict):
+            rows[f"Accuracy: {split}"] = (
+                "{accuracy:.2%} of {pairs:,} pairs (one label for all: {majority_accuracy:.2%})"
+            ).format(**scores)
+    if metrics and not results:
+        rows["Best dev accuracy"] = f"{max(entry['dev_accuracy'] for entry in metrics):.2%}"
+    print_table(("", ""), (row for row in rows.items() if row[1]))
+
+
+def export(arguments: Namespace) -> None:
+    run, out = Run.open(Path(arguments.model), "dman"), Path(arguments.out).resolve()
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{arguments.out} exists; choose a new folder (--out)")
+    start_tensorflow()
+    from dman_tf.export import export
+
+    export(run, out)
+    print(json.dumps({"saved_model": arguments.out, "labels": run.config.labels}))

@@ -1,0 +1,69 @@
+"""Results as the commands print them. Users' text is never markup, a formula or an escape code."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from dman_tf.evaluation import Answers
+
+
+def print_answers(answers: Answers, labels: Sequence[str], style: str = "jsonl") -> None:
+    if style == "jsonl":
+        for pair, prediction in answers:
+            print(json.dumps(prediction if pair.id in (None, "") else prediction | {"id": pair.id}))
+        return
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    header = ["id", "label", *(f"probability_{label}" for label in labels)]
+    header = ["pairID", "gold_label"] if style == "kaggle" else header
+    writer.writerow(header)
+    for pair, prediction in answers:
+        cells = [_inert(pair.id), _inert(prediction["label"])]
+        writer.writerow([*cells, *prediction["probabilities"].values()][: len(header)])
+
+
+def print_scores(report: dict[str, Any]) -> None:
+    print(f"Accuracy {report['accuracy']:.2%} on {report['pairs']:,} pairs")
+    print(f"Expected calibration error {report['calibration_error']:.4f}")
+    if report["vote_divergence"] is not None:
+        print(f"KL divergence from the annotators' votes {report['vote_divergence']:.4f}")
+    print_table(
+        ("Gold label", "Pairs", "Accuracy", *(f"as {label}" for label in report["labels"])),
+        [
+            (*_cells(label, scores), *map("{:,}".format, report["confusion"][label].values()))
+            for label, scores in report["labels"].items()
+        ],
+    )
+    for title, key in (("Genre", "genres"), ("Words in premise", "premise_words")):
+        if rows := [_cells(name, s) for name, s in report[key].items() if s["pairs"]]:
+            print_table((title, "Pairs", "Accuracy"), rows)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(show_header=any(header))
+    for name in header:
+        table.add_column(_plain(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    Console().print(table)
+
+
+def _cells(name: str, scores: dict[str, Any]) -> tuple[str, str, str]:
+    return name, f"{scores['pairs']:,}", f"{scores['accuracy']:.2%}" if scores["pairs"] else "-"
+
+
+def _plain(text: str) -> Text:
+    return Text(text if text.isprintable() else repr(text))
+
+
+def _inert(value: object) -> str:
+    """A spreadsheet would run text that starts with one of these. A plain number is safe."""
+    text = "" if value is None else str(value).replace("\r", " ")
+    is_formula = re.match(r"\s*[=+\-@]", text) and not re.fullmatch(r"-?\d+(\.\d+)?", text)
+    return f"'{text}" if is_formula else text

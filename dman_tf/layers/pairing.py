@@ -1,0 +1,52 @@
+"""Packed tokens as padded pairs, which the attention needs for its batched products."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from dman_tf.layers.packing import Packing, take
+
+
+class PaddedPairs(NamedTuple):
+    """Some of a batch's pairs. Each side is padded with zeros to its own longest."""
+
+    numbers: tf.Tensor  # [pairs]: their places in the batch
+    p: tf.Tensor  # [pairs, n, width]
+    u: tf.Tensor  # [pairs, m, width]
+    p_mask: tf.Tensor  # [pairs, n]
+    u_mask: tf.Tensor  # [pairs, m]
+
+
+def over_pairs(
+    function: Callable[[PaddedPairs], Sequence[tf.Tensor]], packing: Packing, x: tf.Tensor
+) -> tf.Tensor:
+    """[tokens, width] to [tokens, width], by a function that returns a new `p` and `u`.
+
+    Pairs of over twice the mean length are padded apart, so that they swell no others.
+    """
+    width, batch = x.shape[-1], packing.sentence_count // 2
+    lengths = tf.reshape(packing.lengths, [2, batch])
+    longer = tf.reduce_max(lengths, 0)
+    is_long = tf.cast(longer * batch > 2 * tf.reduce_sum(longer), tf.int32)
+    groups = tf.dynamic_partition(tf.range(batch), is_long, 2)
+
+    # Four padded blocks lie end to end: each group's premises, then its hypotheses.
+    block = tf.concat([2 * is_long, 2 * is_long + 1], 0)  # [sentences]
+    longest = tf.maximum(tf.math.unsorted_segment_max(packing.lengths, block, 4), 1)
+    order, room = tf.argsort(block, stable=True), tf.gather(longest, block)
+    starts = tf.cumsum(tf.gather(room, order), exclusive=True)
+    starts = tf.gather(starts, tf.math.invert_permutation(order))
+    cells = tf.gather(starts, packing.sentence) + packing.position
+    sizes = tf.math.unsorted_segment_sum(room, block, 4)
+    blocks = tf.split(tf.math.unsorted_segment_sum(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
+
+    results = []
+    for group, numbers in enumerate(groups):
+        sides, masks = [], []
+        for side in range(2):
+            length = longest[2 * group + side]
+            sides.append(tf.reshape(blocks[2 * group + side], [tf.size(numbers), length, width]))
+            masks.append(tf.sequence_mask(tf.gather(lengths[side], numbers), length))
+        results += function(PaddedPairs(numbers, *sides, *masks))
+    return take(tf.concat([tf.reshape(side, [-1, width]) for side in results], 0), cells)

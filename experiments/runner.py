@@ -1,0 +1,148 @@
+"""The runs that an experiment needs: planning them, doing them, and reading their answers."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_prep.cache import digest
+from data_prep.downloads import DataFolder
+from data_prep.errors import InputError
+from data_prep.files import TextFile
+from data_prep.nli import Pair, dataset_files, read_labelled_pairs
+from data_prep.pairset import PairSet
+from dman_tf.config import Config
+from dman_tf.predictor import Predictor
+from dman_tf.preparation import tag_pairs
+from dman_tf.runs import Run
+from dman_tf.runtime import start_tensorflow
+
+DMAN = (sys.executable, "-m", "dman_tf.cli")
+FULL_SIZES = {"snli": 549_367, "multinli": 392_702, "markers": 6_527_128}
+# Pairs a second on two CPU cores at hidden=300, from docs/performance.md.
+_RATES = {"snli": 210, "multinli": 150, "markers": 750}
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A run is known by its settings, so experiments that ask for the same one share it."""
+
+    folder: Path
+    config: Config
+    arguments: tuple[str, ...]
+    seconds: float  # a guess, for two CPU cores
+    after: "Planned | None"
+
+    @property
+    def depth(self) -> int:
+        """Runs of one depth are independent of each other."""
+        return self.after.depth + 1 if self.after else 0
+
+    @property
+    def is_finished(self) -> bool:
+        return Run.is_in(self.folder) and self.run().is_finished
+
+    def run(self) -> Run:
+        return Run.open(self.folder)
+
+    def pairs(self) -> int:
+        return self.run().facts["results"]["train_pairs"]
+
+
+@dataclass
+class Study:
+    config: Config
+    seeds: int
+    home: Path  # of the runs
+    corpus: str = ""
+    marker_limit: int = 0
+    datasets: Sequence[str] = ("snli", "multinli")  # of Table 4
+    planned: dict[Path, Planned] = field(default_factory=dict)
+
+    def named(self, name: str) -> Config:
+        """Another named configuration, on this study's inputs and at its scale."""
+        inputs = ("data", "annotator", "word_vectors", "limit")
+        return Config.named(name).replace(**{key: getattr(self.config, key) for key in inputs})
+
+    def pretraining(self, config: Config) -> Planned:
+        c = config.replace(limit=self.marker_limit, member=0, eval_steps=Config().eval_steps)
+        corpus = ("--corpus", self.corpus) if self.corpus else ()
+        pairs = (c.limit or FULL_SIZES["markers"]) * c.dmp_epochs
+        return self._plan("markers", c, ("pretrain", *corpus), pairs, None)
+
+    def training(self, config: Config, dataset: str = "snli") -> Planned:
+        after = None if config.encoder else self.pretraining(config)
+        c = config.replace(encoder=after.folder) if after else config
+        pairs = (c.limit or FULL_SIZES[dataset]) * c.epochs
+        return self._plan(dataset, c, ("train", "--dataset", dataset), pairs, after)
+
+    def fine_tuning(
+        self, start: Planned, train: Path, dev: Path, pairs: int, **changes: Any
+    ) -> Planned:
+        c = start.config.replace(init=start.folder, limit=0, **changes)
+        arguments = ("train", "--config", "paper", "--train", str(train), "--dev", str(dev))
+        return self._plan("snli", c, arguments, pairs * c.epochs, start)
+
+    def repeats(self, dataset: str = "snli", **changes: Any) -> list[Planned]:
+        """A run for each seed. They differ as an ensemble's members do."""
+        configs = (self.config.replace(member=number, **changes) for number in range(self.seeds))
+        return [self.training(config, dataset) for config in configs]
+
+    def in_order(self) -> list[Planned]:
+        return sorted(self.planned.values(), key=lambda planned: planned.depth)
+
+    def carry_out(self) -> None:
+        """`dman` passes over a finished run, once it has seen that the data is the same."""
+        for planned in self.in_order():
+            command = [*DMAN, *planned.arguments, "--checked"]
+            if subprocess.run(command, stdout=sys.stderr).returncode:
+                raise InputError(f"the run in {planned.folder} did not end")
+
+    def file(self, dataset: str, split: str) -> TextFile:
+        folder = DataFolder(Path(self.config.data))
+        file = dataset_files(dataset, folder, [split])[split]
+        folder.download()
+        return file
+
+    def training_pairs(self, dataset: str) -> int:
+        return self.config.limit or len(labelled(self.file(dataset, "train"), is_training=True))
+
+    def _plan(
+        self, name: str, c: Config, start: tuple[str, ...], pairs: int, after: Planned | None
+    ) -> Planned:
+        settings = c.changes_from(Config(), "dmp" if name == "markers" else "dman")
+        folder = self.home / f"{name}-{digest(start, settings)[:8]}"
+        arguments = (*start, *(f"--set={setting}" for setting in settings), "--out", str(folder))
+        # Time grows more slowly than the weights do, because narrow products are less efficient.
+        seconds = pairs / _RATES[name] * (c.hidden / 300) ** 1.6
+        return self.planned.setdefault(folder, Planned(folder, c, arguments, seconds, after))
+
+
+@cache
+def labelled(file: TextFile, is_training: bool = False) -> list[Pair]:
+    return read_labelled_pairs(file, is_training=is_training)
+
+
+def probabilities(run: Run, file: TextFile) -> np.ndarray:
+    """[labelled pairs, labels]. They are kept in the run's folder."""
+    kept = run.folder / f"answers-{digest(run.weights_digest(), file.digest())[:8]}.npy"
+    if not kept.exists():
+        with Predictor(run, before_model=start_tensorflow) as predictor:
+            np.save(kept, predictor.probabilities(_tagged(file, run.config.annotator)))
+    return np.load(kept)
+
+
+def correctness(runs: list[Planned], file: TextFile) -> np.ndarray:
+    """[runs, pairs]: whether each run labels each pair rightly."""
+    gold = [pair.label for pair in labelled(file)]
+    return np.array([probabilities(planned.run(), file).argmax(1) == gold for planned in runs])
+
+
+@cache
+def _tagged(file: TextFile, annotator: str) -> PairSet:
+    return tag_pairs({"all": labelled(file)}, Config(annotator=annotator))
