@@ -153,6 +153,8 @@ def _numbering(
 
 def _labelled_pair(fields: Mapping[str, Any], labels: LabelSet) -> Pair | None:
     sentences = _sentences(fields)
+    if not any(sentences) and not label_name(fields.get("label")):
+        raise InputError("there is no sentence and no label; if this row holds totals, remove it")
     if judgement := labels.judgement(fields):
         genre = str(fields.get("genre") or "").strip().lower()
         return Pair(*sentences, *judgement, fields.get("id"), genre)

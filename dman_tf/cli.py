@@ -47,6 +47,7 @@ def main(
 
 
 def run() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app.run(main, flags_parser=parse_arguments)
 
 

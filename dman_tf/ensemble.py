@@ -73,7 +73,8 @@ def join_runs(folders: Sequence[Path], data: Data, out: Path) -> Run:
             raise InputError(f"{run.folder} was trained on other data than the other members")
         run.read_weights(member.stored_weights())
 
-    logits_of, scores = traced(lambda inputs: model.logits(inputs, False)), {}
+    logits_of = traced(lambda inputs: model.logits(inputs, False))
+    scores: dict[str, Any] = {}
     for split in list(data.splits)[1:]:
         batcher, labels = data.batcher(split), data.splits[split].labels
         logits = batcher.map(lambda rows, batcher=batcher: logits_of(batcher.inputs(rows)))

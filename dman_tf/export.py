@@ -49,7 +49,8 @@ class _Features(tf.Module):
         self.tables["characters"] = _table(list(map(ord, vocabulary.characters)), tf.int64)
 
     def __call__(self, texts: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        inputs, forms, masks = {}, [], []
+        inputs: dict[str, tf.Tensor] = {}
+        forms, masks = [], []
         for side in NLI_SIDES:
             tokens, lemmas, pos, ner = (texts[f"{side}_{field}"] for field in _FIELDS)
             lower = tf.strings.lower(tokens, "utf-8")

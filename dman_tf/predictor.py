@@ -139,7 +139,7 @@ def load(
 
 def as_prediction(labels: Sequence[str], probabilities: np.ndarray) -> Prediction:
     return {
-        "label": labels[probabilities.argmax()],
+        "label": labels[int(probabilities.argmax())],
         "probabilities": dict(zip(labels, probabilities.tolist(), strict=True)),
     }
 

@@ -27,7 +27,7 @@ def batch_signature(batcher: Batcher) -> tuple[Any, Any]:
 
 def traced(model: Callable[..., Any]) -> Callable[..., Any]:
     """`model(inputs)` as one graph, which is traced at the first call."""
-    graphs = []
+    graphs: list[Callable[..., Any]] = []
 
     def call(inputs: Any) -> Any:
         if not graphs:

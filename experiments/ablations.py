@@ -63,7 +63,9 @@ def votes(study: Study) -> Reader:
 
 def _ablations(study: Study, names: Iterable[str], **base: Any) -> Reader:
     full = study.repeats(**base)
-    lesser = {name: (study.repeats(**base | _TABLE_5[name][0]), _TABLE_5[name][1]) for name in names}
+    lesser = {
+        name: (study.repeats(**base | _TABLE_5[name][0]), _TABLE_5[name][1]) for name in names
+    }
     return lambda: _compared("DMAN", full, _PAPER_FULL, lesser, study.file("snli", "dev"))
 
 

@@ -52,7 +52,9 @@ def loss_against(full: np.ndarray, lesser: np.ndarray, claimed: float | None) ->
     """
     differences = full.mean(0) - lesser.mean(0)
     variance = differences.var(ddof=1) / len(differences)
-    variance += sum(side.mean(1).var(ddof=1) / len(side) for side in (full, lesser) if len(side) > 1)
+    variance += sum(
+        side.mean(1).var(ddof=1) / len(side) for side in (full, lesser) if len(side) > 1
+    )
     loss, error = 100 * differences.mean(), max(100 * np.sqrt(variance), 1e-9)
     low, high = loss - 1.96 * error, loss + 1.96 * error
     is_ruled_out = high < (claimed or 0)
@@ -61,7 +63,11 @@ def loss_against(full: np.ndarray, lesser: np.ndarray, claimed: float | None) ->
         "95% interval": f"{low:.2f} to {high:.2f}",
         "p": round(float(2 * norm.sf(abs(loss) / error)), 4),
         "Paper's loss": claimed,
-        "Verdict": "confirmed" if low > 0 else "not confirmed" if is_ruled_out else "too small to tell",
+        "Verdict": "confirmed"
+        if low > 0
+        else "not confirmed"
+        if is_ruled_out
+        else "too small to tell",
     }
 
 

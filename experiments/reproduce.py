@@ -16,7 +16,20 @@ from experiments.recipes import race, recipe
 from experiments.runner import DMAN, Study
 from experiments.tables import table2, table3, table4
 
-_ALL = (table2, table3, table4, table5, figure2, figure3, markers, reward, votes, sizes, recipe, race)
+_ALL = (
+    table2,
+    table3,
+    table4,
+    table5,
+    figure2,
+    figure3,
+    markers,
+    reward,
+    votes,
+    sizes,
+    recipe,
+    race,
+)
 EXPERIMENTS = {experiment.__name__: experiment for experiment in _ALL}
 
 

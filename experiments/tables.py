@@ -20,8 +20,14 @@ Reader = Callable[[], Findings]
 
 _SPLITS = {"snli": ("train", "dev", "test"), "multinli": ("train", "dev_matched", "dev_mismatched")}
 _TABLE_2 = {  # for 1 to 5 labels
-    "snli": {"correct": (510_711, 0, 8_748, 16_395, 33_179), "total": (510_711, 0, 0, 2_199, 56_123)},
-    "multinli": {"correct": (392_702, 0, 3_045, 4_859, 11_743), "total": (392_702, 0, 0, 0, 19_647)},
+    "snli": {
+        "correct": (510_711, 0, 8_748, 16_395, 33_179),
+        "total": (510_711, 0, 0, 2_199, 56_123),
+    },
+    "multinli": {
+        "correct": (392_702, 0, 3_045, 4_859, 11_743),
+        "total": (392_702, 0, 0, 0, 19_647),
+    },
 }
 # As printed, these add up to 181.
 _TABLE_3 = {"but": 57.12, "because": 9.41, "if": 29.78, "when": 25.32, "so": 31.01}
@@ -77,7 +83,11 @@ def table3(study: Study) -> Reader:
             }
             for n, marker in enumerate(MARKERS)
         ]
-        total = {"Marker": "all", "Test pairs": len(gold), "Accuracy": percent(np.mean(chosen == gold))}
+        total = {
+            "Marker": "all",
+            "Test pairs": len(gold),
+            "Accuracy": percent(np.mean(chosen == gold)),
+        }
         return Findings([*rows, total])
 
     return read

@@ -41,7 +41,7 @@ def over_pairs(
     sizes = tf.math.unsorted_segment_sum(room, block, 4)
     blocks = tf.split(tf.math.unsorted_segment_sum(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
 
-    results = []
+    results: list[tf.Tensor] = []
     for group, numbers in enumerate(groups):
         sides, masks = [], []
         for side in range(2):

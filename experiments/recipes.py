@@ -1,0 +1,1 @@
+race = recipe = None
