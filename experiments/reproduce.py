@@ -71,7 +71,8 @@ def reproduce(arguments: argparse.Namespace) -> None:
         if arguments.experiment != "table2" and not installed_version(config.annotator):
             print(full_name(config.annotator))
         return
-    study = Study(config, arguments.seeds, arguments.out, arguments.corpus, arguments.marker_limit)
+    corpus = (arguments.corpus, arguments.marker_limit)
+    study = Study(config, arguments.seeds, arguments.out, *corpus, arguments.set)
     if arguments.dataset:
         study.datasets = [arguments.dataset]
     read = EXPERIMENTS[arguments.experiment](study)

@@ -61,13 +61,14 @@ class Study:
     home: Path  # of the runs
     corpus: str = ""
     marker_limit: int = 0
+    settings: Sequence[str] = ()  # the user's, which `config` already has
     datasets: Sequence[str] = ("snli", "multinli")  # of Table 4
     planned: dict[Path, Planned] = field(default_factory=dict)
 
-    def named(self, name: str) -> Config:
-        """Another named configuration, on this study's inputs and at its scale."""
-        inputs = ("data", "annotator", "word_vectors", "limit")
-        return Config.named(name).replace(**{key: getattr(self.config, key) for key in inputs})
+    def named(self, name: str, changes: str = "") -> Config:
+        """Another configuration, on this study's inputs and under its settings."""
+        inputs = {key: getattr(self.config, key) for key in ("data", "annotator", "limit")}
+        return Config.named(name).replace(**inputs).with_settings([changes, *self.settings])
 
     def pretraining(self, config: Config) -> Planned:
         c = config.replace(limit=self.marker_limit, member=0, eval_steps=Config().eval_steps)
@@ -89,9 +90,11 @@ class Study:
         return self._plan("snli", c, arguments, pairs * c.epochs, start)
 
     def repeats(self, dataset: str = "snli", **changes: Any) -> list[Planned]:
+        return self.members(self.config.replace(**changes), dataset)
+
+    def members(self, config: Config, dataset: str = "snli") -> list[Planned]:
         """A run for each seed. They differ as an ensemble's members do."""
-        configs = (self.config.replace(member=number, **changes) for number in range(self.seeds))
-        return [self.training(config, dataset) for config in configs]
+        return [self.training(config.replace(member=n), dataset) for n in range(self.seeds)]
 
     def in_order(self) -> list[Planned]:
         return sorted(self.planned.values(), key=lambda planned: planned.depth)

@@ -102,7 +102,10 @@ def test_votes_ids_and_genres_are_kept_and_no_consensus_is_dropped(write):
         (json.dumps({"premise": "a", "hypothesis": "b", "label": 1}), "row 1: .*numbered_labels"),
         (json.dumps({"text": "a", "claim": "b"}), "row 1: .*'claim'.*--premise-column"),
         ("", "empty"),
-        ("id,premise,hypothesis,entailment,neutral,contradiction\nTotal,,,9,4,2", "row 2: .*totals"),
+        (
+            "id,premise,hypothesis,entailment,neutral,contradiction\nTotal,,,9,4,2",
+            "row 2: .*totals",
+        ),
         ("premise,hypothesis,label\n", "no labelled pairs"),
     ],
 )

@@ -1,0 +1,186 @@
+"""Each experiment from end to end, on tiny models and the synthetic sample. They share runs."""
+
+import json
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from dman_tf import Config, runtime
+from dman_tf.cli import dispatch
+from dman_tf.commands.arguments import parse_arguments
+from dman_tf.runs import Run
+from experiments import figures, recipes, reproduce, runner, tables
+from experiments.findings import loss_against
+from tests.shell import ROOT, make
+
+SETTINGS = "hidden=4 word_dim=32 char_filters=4 epochs=1 dmp_epochs=1 precision=float32"
+SPLITS = {
+    "snli": {"train": "train", "dev": "dev", "test": "test"},
+    "multinli": {"train": "train", "dev_matched": "dev", "dev_mismatched": "test"},
+}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, sample):
+    folder = tmp_path_factory.mktemp("experiments")
+    for dataset, splits in SPLITS.items():
+        (folder / dataset).mkdir()
+        for split, source in splits.items():
+            shutil.copy(
+                sample / f"{source}.jsonl", folder / f"{dataset}/{dataset}_1.0_{split}.jsonl"
+            )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def options(home, sample):
+    return [
+        *("--data", str(home), "--out", str(home / "runs"), "--annotator", "spacy:blank"),
+        *("--corpus", str(sample / "markers.tsv"), "--limit", "160", "--marker-limit", "400"),
+        *("--set", f"{SETTINGS} word_vectors={sample / 'vectors.txt'}"),
+    ]
+
+
+@pytest.fixture
+def experiment(home, options, monkeypatch):
+    """Its runs stay in this process, which saves starting TensorFlow for each."""
+
+    def in_process(command, **_):
+        dispatch(parse_arguments(["dman", *command[len(runner.DMAN) :]]))
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(runner, "subprocess", type("", (), {"run": staticmethod(in_process)}))
+    for module in ("dman_tf.commands.learning", *(m.__name__ for m in (runner, tables, figures))):
+        monkeypatch.setattr(f"{module}.{runtime.start_tensorflow.__name__}", lambda: None)
+
+    def rows(name, *more):
+        reproduce.reproduce(reproduce.parse_arguments(["", name, *options, *more]))
+        [table] = (home / "runs/results").glob(f"{name}*.json")
+        assert table.with_suffix(".md").read_text().startswith("| ")
+        if name in ("figure2", "figure3", "sizes", "race"):
+            assert table.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+        found = json.loads(table.read_text())["rows"]
+        return {next(iter(row.values())): row for row in found} if "table" not in name else found
+
+    return rows
+
+
+def trained(home, **settings):
+    """The dev accuracy that training itself measured, for the one SNLI run with these settings."""
+    runs = map(Run.open, (home / "runs").glob("snli-????????"))
+    base = Config(limit=160).with_settings([SETTINGS])
+    ignored = ("data=", "annotator=", "word_vectors=", "encoder=/")
+    [run] = [
+        run
+        for run in runs
+        if {c for c in run.config.changes_from(base, "dman") if not c.startswith(ignored)}
+        == {f"{key}={value}" for key, value in settings.items()}
+    ]
+    return pytest.approx(100 * run.facts["results"]["dev"]["accuracy"], abs=0.01)
+
+
+def test_table2_gives_snlis_published_counts_on_dev(shared_data, tmp_path):
+    result = make(ROOT, "table2", f"DATA={shared_data}", f"OUT={tmp_path}")
+    assert result.returncode == 0, result.stderr
+    rows = json.loads((tmp_path / "results/table2-paper.json").read_text())["rows"]
+    correct = [row for row in rows if (row["Dataset"], row["Count"]) == ("snli", "correct")]
+    assert [row["dev"] for row in correct] == [0, 0, 1_514, 2_849, 5_479]
+
+
+def test_table3_weighs_up_to_the_runs_own_score(experiment, home):
+    *rows, total = experiment("table3")
+    assert sum(row["Share"] for row in rows) == pytest.approx(100, abs=0.05)
+    assert rows[0]["Paper's share"] == pytest.approx(31.5, abs=0.05)
+    right = sum(row["Test pairs"] * (row["Accuracy"] or 0) for row in rows)
+    [run] = map(Run.open, (home / "runs").glob("markers-????????"))
+    expected = pytest.approx(100 * run.facts["results"]["test"]["accuracy"], abs=0.02)
+    assert (right / total["Test pairs"], total["Accuracy"]) == (expected, expected)
+
+
+def test_table4_scores_members_and_their_ensemble(experiment, home):
+    single, joined = experiment("table4", "--seeds", "2", "--dataset", "snli")
+    assert (single["Paper"], joined["Paper"], joined["Model"]) == (88.8, 89.6, "ensemble of 2")
+    [ensemble] = map(Run.open, (home / "runs").glob("ensemble-????????"))
+    assert ensemble.members == 2
+
+
+def test_table5_and_its_closer_looks_agree_with_the_runs(experiment, home):
+    rows = {row["Model"]: row for row in experiment("table5")}
+    assert len(rows) == 9
+    assert rows["DMAN"]["Accuracy"] == trained(home)
+    assert rows["No exact match"]["Accuracy"] == trained(home, use_match=False)
+    assert rows["No sentence encoder"]["Paper's loss"] == 1.59
+    assert experiment("markers")["Untrained encoder"]["Accuracy"] == trained(home, encoder="random")
+    assert experiment("reward")["No REINFORCE"]["Accuracy"] == trained(home, ce_weight=1.0)
+
+
+def test_votes_are_scored_on_premises_that_were_not_tuned_on(experiment, home):
+    assert list(experiment("votes")) == ["Five votes", "Gold labels alone", "Not fine-tuned"]
+    votes, gold, held_out = (
+        list(map(json.loads, (home / f"runs/snli-dev-{name}.jsonl").read_text().splitlines()))
+        for name in ("votes", "gold", "held-out")
+    )
+    assert [row | {"votes": 0} for row in votes] == [row | {"votes": 0} for row in gold]
+    assert not {row["premise"] for row in gold} & {row["premise"] for row in held_out}
+
+
+def test_figure3_ranks_the_papers_words(experiment):
+    rows = experiment("figure3")
+    assert 1 <= rows["Without markers"]["Rank of quiet for busy"] <= 17
+
+
+def test_sizes_halve_the_pairs(experiment, home):
+    rows = experiment("sizes")
+    assert list(rows) == [20, 40, 80, 160]
+    assert rows[40]["Accuracy"] == trained(home, limit=40)
+
+
+def test_the_recipes_steps_end_at_fast():
+    assert Config().with_settings(recipes.STEPS.values()) == Config.named("fast")
+
+
+def test_the_recipe_reports_each_gain(experiment, monkeypatch):
+    monkeypatch.setattr(recipes, "STEPS", {"Start": "", "No reward": "ce_weight=1"})
+    start, then = experiment("recipe").values()
+    assert then["Gain"] == pytest.approx(then["Accuracy"] - start["Accuracy"], abs=0.02)
+
+
+def test_figure2_pretrains_without_the_marker(experiment, home, monkeypatch):
+    monkeypatch.setattr(figures, "MARKERS", ["but"])
+    assert list(experiment("figure2")) == ["NONE", "but", "ALL"]
+    runs = map(Run.open, (home / "runs").glob("markers-????????"))
+    pairs = {run.config.dmp_without: run.facts["results"]["train_pairs"] for run in runs}
+    assert pairs["but"] < pairs[""]
+
+
+def test_the_race_finds_when_the_papers_best_is_reached(experiment):
+    paper = experiment("race")["paper"]
+    assert paper["Minutes to the best of paper"] == paper["Minutes in all"]
+
+
+def test_listed_runs_are_commands_and_finished_ones_are_left_out(options, tmp_path, capsys):
+    def listed():
+        arguments = ["", "markers", *options, "--out", str(tmp_path), "--seeds", "2", "--list"]
+        reproduce.reproduce(reproduce.parse_arguments(arguments))
+        return [line for line in capsys.readouterr().out.splitlines() if not line.startswith("#")]
+
+    first, *others = listed()
+    assert len(others) == 6
+    subprocess.run(shlex.split(first), check=True, capture_output=True)
+    assert listed() == others
+
+
+def test_the_paired_test_is_students_and_widens_with_the_spread_over_seeds():
+    random = np.random.default_rng(0)
+    full = random.random((1, 5_000)) < 0.8
+    lesser = full ^ (random.random(full.shape) < 0.02)
+    found = loss_against(full, lesser, 5.0)
+    low, high = 100 * np.array(ttest_rel(full[0] * 1, lesser[0] * 1).confidence_interval())
+    assert (found["95% interval"], found["Verdict"]) == (f"{low:.2f} to {high:.2f}", "confirmed")
+    assert loss_against(full, full, 0.4)["Verdict"] == "not confirmed"
+    uneven = np.concatenate([full, full & (random.random(full.shape) < 0.9)])
+    assert loss_against(full, uneven, 1.0)["Verdict"] == "too small to tell"
