@@ -6,10 +6,8 @@ from matplotlib.figure import Figure
 from data_prep.labels import LABELS
 from data_prep.markers.rules import MARKERS
 from dman_tf.plots import draw_similarity
-from dman_tf.predictor import Predictor
-from dman_tf.runtime import start_tensorflow
 from experiments.findings import Findings, Row, accuracy, loss_against, percent
-from experiments.runner import FULL_SIZES, Study, correctness, labelled
+from experiments.runner import FULL_SIZES, Study, correctness, labelled, predictor_of
 from experiments.tables import Reader
 
 _PAIR = (
@@ -61,7 +59,7 @@ def figure3(study: Study) -> Reader:
     def read() -> Findings:
         figure, rows = Figure((10, 6), layout="constrained"), []
         for axes, (name, planned) in zip(figure.subplots(1, 2), runs.items(), strict=True):
-            with Predictor(planned.run(), before_model=start_tensorflow) as predictor:
+            with predictor_of(planned.run()) as predictor:
                 seen = predictor.explain(*_PAIR)
             draw_similarity(axes, seen)
             axes.set_title(f"{name}: {seen.prediction['label']}")

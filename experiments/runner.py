@@ -131,11 +131,15 @@ def labelled(file: TextFile, is_training: bool = False) -> list[Pair]:
     return read_labelled_pairs(file, is_training=is_training)
 
 
+def predictor_of(run: Run) -> Predictor:
+    return Predictor(run, None, start_tensorflow, run.config.kernel, run.config.precision)
+
+
 def probabilities(run: Run, file: TextFile) -> np.ndarray:
     """[labelled pairs, labels]. They are kept in the run's folder."""
     kept = run.folder / f"answers-{digest(run.weights_digest(), file.digest())[:8]}.npy"
     if not kept.exists():
-        with Predictor(run, before_model=start_tensorflow) as predictor:
+        with predictor_of(run) as predictor:
             np.save(kept, predictor.probabilities(_tagged(file, run.config.annotator)))
     return np.load(kept)
 

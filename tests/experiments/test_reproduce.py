@@ -54,7 +54,7 @@ def experiment(home, options, monkeypatch):
         return subprocess.CompletedProcess(command, 0)
 
     monkeypatch.setattr(runner, "subprocess", type("", (), {"run": staticmethod(in_process)}))
-    for module in ("dman_tf.commands.learning", *(m.__name__ for m in (runner, tables, figures))):
+    for module in ("dman_tf.commands.learning", *(m.__name__ for m in (runner, tables))):
         monkeypatch.setattr(f"{module}.{runtime.start_tensorflow.__name__}", lambda: None)
 
     def rows(name, *more):
