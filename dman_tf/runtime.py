@@ -43,3 +43,5 @@ def start_tensorflow() -> None:
         cores = loky.cpu_count()
         tf.config.threading.set_inter_op_parallelism_threads(min(cores, 4))
         tf.config.threading.set_intra_op_parallelism_threads(1 if cores <= 4 else cores)
+        # oneDNN's fused products are set up anew for each shape, and every batch has its own.
+        tf.config.optimizer.set_experimental_options({"remapping": False})

@@ -44,7 +44,8 @@ def _forward(
     steps, rows_of = _steps(starts)
 
     def advance(step: tf.Tensor, gates: tf.Tensor, cell: tf.Tensor, logs: list) -> tuple:
-        i, f, g, o = tf.split(gates, 4, 1)
+        # Slices are copied a row at a time, and `tf.split` a value at a time.
+        i, f, g, o = (tf.slice(gates, [0, n * units], [-1, units]) for n in range(4))
         i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
         new_cell = f * cell + i * g
         squashed = tf.tanh(new_cell)
