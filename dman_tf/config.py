@@ -51,18 +51,15 @@ class Config:
     use_ner: bool = True
     use_match: bool = True
 
-    # Eq. 6-8, 11 and 12
+    # Eq. 6-8
     similarity: Literal["paper", "dot", "gated"] = "paper"
     attention: Literal["raw", "softmax"] = "raw"
-    max_pooling: bool = False
-    output_hidden: int = 0
 
     # NLI training
     ce_weight: float = 0.2  # lambda in Eq. 16
     reward: Literal["sampled", "exact"] = "sampled"
     optimizer: Literal["adadelta", "adam"] = "adadelta"
     learning_rate: float = 0.0  # 0 stands for the optimiser's own: 0.6 or 4e-4
-    decay_steps: int = 0
     averaging: float = 0.0
     rho: float = 0.95
     epsilon: float = 1e-8
@@ -161,7 +158,7 @@ class Config:
 ARCHITECTURE = (
     *("hidden", "word_dim", "word_characters", "char_dim", "char_filters", "char_width"),
     *("pos_dim", "ner_dim", "only_encoder", "use_chars", "use_pos", "use_ner", "use_match"),
-    *("similarity", "attention", "max_pooling", "output_hidden", "encoder"),
+    *("similarity", "attention", "encoder"),
 )
 _BOTH_STAGES = (
     *("data", "annotator", "word_vectors", "common_words", "limit", "seed", "member"),
@@ -170,9 +167,9 @@ _BOTH_STAGES = (
 
 PRESETS = {
     "paper": "",
-    "fast": "optimizer=adam learning_rate=2e-3 batch_size=64 ce_weight=1 reward=exact "
-    "similarity=dot attention=softmax hidden=100 epochs=1 dmp_optimizer=adam "
-    "dmp_learning_rate=2e-3 dmp_epochs=3",
+    "fast": "optimizer=adam learning_rate=1.5e-3 batch_size=96 averaging=0.1 ce_weight=0.5 "
+    "reward=exact similarity=gated attention=softmax hidden=200 keep=0.8 epochs=6 eval_steps=750 "
+    "dmp_optimizer=adam dmp_learning_rate=2e-3 dmp_epochs=3",
     "quick": "optimizer=adam learning_rate=1e-3 ce_weight=1 similarity=dot attention=softmax "
     "hidden=100 epochs=3 dmp_epochs=3",
     "demo": "annotator=spacy:blank hidden=32 word_dim=32 char_filters=16 epsilon=1e-5 epochs=4 "
@@ -181,9 +178,8 @@ PRESETS = {
 
 # Numbers must be positive, unless they have a range here.
 _RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("common_words", "limit", "learning_rate"), (0, math.inf)),
+    **dict.fromkeys(("common_words", "limit", "member", "learning_rate"), (0, math.inf)),
     **dict.fromkeys(("clip_norm", "dmp_clip_norm"), (0, math.inf)),
-    **dict.fromkeys(("member", "output_hidden", "decay_steps"), (0, math.inf)),
     **dict.fromkeys(("ce_weight", "rho", "keep_floor", "snli_share", "averaging"), (0, 1)),
     **dict.fromkeys(("keep", "keep_decay"), (0.01, 1)),
     "dmp_dropout": (0, 0.99),

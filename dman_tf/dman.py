@@ -43,7 +43,7 @@ class DMAN(PairModel):
         def named(name: str) -> dict[str, Any]:
             return {"name": name, "seed": c.training_seed}
 
-        self.encoder = self.chars = self.pos = self.ner = self.output_hidden = None
+        self.encoder = self.chars = self.pos = self.ner = None
         if c.encoder != NO_ENCODER:
             self.encoder = SentenceEncoder(c.hidden, hardware, **named("encoder"))
         if not c.only_encoder:
@@ -58,11 +58,9 @@ class DMAN(PairModel):
             self.attention = SimilarityAttention(c.similarity, c.attention, **named("attention"))
             self.local = LocalInference(c.hidden, hardware.precision, **named("local_inference"))
             self.modeling = BiLSTM(c.hidden, hardware, **named("modeling"))
-            self.pooling = AttentionPooling(c.max_pooling, **named("pooling"))
+            self.pooling = AttentionPooling(**named("pooling"))
         schedule = (c.keep, c.keep_decay, c.keep_decay_steps, c.keep_floor)
         self.dropout = DecayingDropout(*schedule, **named("dropout"))
-        if c.output_hidden:
-            self.output_hidden = Linear(c.output_hidden, **named("output_hidden"))
         self.classifier = Linear(len(c.labels), **named("classifier"))
         self.build()
 
@@ -71,10 +69,7 @@ class DMAN(PairModel):
         c = self.config
         for layer in filter(None, (self.encoder, self.chars, self.pos, self.ner)):
             layer.build((None, c.word_dim))
-        summary = (4 if c.only_encoder else 16 if c.max_pooling else 10) * c.hidden
-        if self.output_hidden:
-            self.output_hidden.build((None, summary))
-        self.classifier.build((None, c.output_hidden or summary))
+        self.classifier.build((None, (4 if c.only_encoder else 10) * c.hidden))
         if not c.only_encoder:
             features = c.use_chars * c.char_filters + c.use_pos * c.pos_dim + c.use_ner * c.ner_dim
             self.encoding.build((None, c.word_dim + features + c.use_match * 3))
@@ -93,7 +88,7 @@ class DMAN(PairModel):
         else:
             r_p = r_h = tf.zeros([packing.sentence_count // 2, 4 * self.config.hidden])
         if self.config.only_encoder:
-            return self._classify(r_p * r_h, training)
+            return self.classifier(drop(r_p * r_h, "output"))
 
         by_word = [drop(glove, "glove")]
         if self.chars:
@@ -114,7 +109,7 @@ class DMAN(PairModel):
         features = tf.concat([p_m, u_m, p_m * u_m, r_p * r_h], 1)  # [batch, 3000]
         if seen is not None:
             seen.update(packing=packing, x=x, r=(r_p, r_h), modeled=modeled)
-        return self._classify(features, training)  # Eq. 12
+        return self.classifier(drop(features, "output"))  # Eq. 12
 
     def explain(self, inputs: Inputs) -> list[tf.Tensor]:
         """For a batch of one pair: A of Eq. 6 [n, m], and the weights of Eq. 11, [n] and [m]."""
@@ -144,12 +139,6 @@ class DMAN(PairModel):
             reward = objective.expected_reward(logits, votes)
         entropy = objective.cross_entropy(logits, labels)
         return objective.mixed_loss(entropy, reward, self.config.ce_weight)
-
-    def _classify(self, features: tf.Tensor, training: bool) -> tf.Tensor:
-        features = self.drop(features, "output", training)
-        if self.output_hidden:
-            features = self.drop(tf.nn.relu(self.output_hidden(features)), "hidden", training)
-        return self.classifier(features)
 
 
 def build_dman(config: Config, vocabulary: Vocabulary | None = None) -> DMAN:

@@ -100,10 +100,7 @@ class Adam(_Averaging, keras.optimizers.Adam):
 
 def nli_optimizer(config: Config) -> keras.optimizers.Optimizer:
     c, is_adam = config, config.optimizer == "adam"
-    rate: Any = c.learning_rate or (4e-4 if is_adam else 0.6)
-    if c.decay_steps:
-        warm_up = {"warmup_target": rate, "warmup_steps": c.decay_steps // 20}
-        rate = keras.optimizers.schedules.CosineDecay(0.0, c.decay_steps, 0.05, **warm_up)
+    rate = c.learning_rate or (4e-4 if is_adam else 0.6)
     shared: dict[str, Any] = {"epsilon": c.epsilon, "global_clipnorm": c.clip_norm or None}
     shared["averaging"] = c.averaging
     return Adam(rate, **shared) if is_adam else Adadelta(rate, c.rho, **shared)

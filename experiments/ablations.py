@@ -49,7 +49,7 @@ def votes(study: Study) -> Reader:
         for name, pairs in (("votes", halves[0]), ("gold", halves[0]), ("held-out", halves[1]))
     }
     # One scoring, on the training half: the held-out half chooses nothing.
-    tuning = {"ce_weight": 0.2, "epochs": 1, "decay_steps": 0, "eval_steps": 10**9}
+    tuning = {"ce_weight": 0.2, "epochs": 1, "eval_steps": 10**9}
     if study.config.optimizer == "adam":
         tuning["learning_rate"] = 4e-4
     starts = study.repeats()

@@ -78,8 +78,7 @@ def figure3(study: Study) -> Reader:
 def sizes(study: Study) -> Reader:
     """SNLI dev accuracy on an eighth, a quarter, a half and all of the training pairs."""
     whole = study.training_pairs("snli")
-    decay = study.config.decay_steps
-    runs = {whole // n: study.repeats(limit=whole // n, decay_steps=decay // n) for n in (8, 4, 2)}
+    runs = {whole // n: study.repeats(limit=whole // n) for n in (8, 4, 2)}
     runs[whole] = study.repeats()
 
     def read() -> Findings:

@@ -81,21 +81,14 @@ class LocalInference(Layer):
 class AttentionPooling(Layer):
     """Eq. 11: a weighted mean of each sentence, by v2 for premises and v3 for hypotheses."""
 
-    def __init__(self, with_max: bool = False, **options: Any) -> None:
-        super().__init__(**options)
-        self.with_max = with_max
-
     def build(self, input_shape: tuple[None, int]) -> None:
         self.v2 = self.add_kernel("v2", input_shape[1], 1)
         self.v3 = self.add_kernel("v3", input_shape[1], 1)
 
     def call(self, packing: Packing, x: tf.Tensor) -> list[tf.Tensor]:
-        """[tokens, width] to the premises' and the hypotheses' [batch, width or 2 * width]."""
+        """[tokens, width] to the premises' and the hypotheses' [batch, width]."""
         segments = (packing.sentence, packing.sentence_count)
-        pooled = tf.math.unsorted_segment_sum(self.shares(packing, x) * x, *segments)
-        if self.with_max:
-            pooled = tf.concat([pooled, tf.math.unsorted_segment_max(x, *segments)], 1)
-        return tf.split(pooled, 2)
+        return tf.split(tf.math.unsorted_segment_sum(self.shares(packing, x) * x, *segments), 2)
 
     def shares(self, packing: Packing, x: tf.Tensor) -> tf.Tensor:
         """[tokens, 1]: a softmax over each sentence."""

@@ -65,7 +65,7 @@ def dman(w, config, premise, hypothesis):
     if config.encoder != "none":
         r_p, r_h = sentence_vector(w, premise["words"]), sentence_vector(w, hypothesis["words"])
     if config.only_encoder:
-        return classify(w, config, r_p * r_h)
+        return softmax((r_p * r_h) @ w["classifier/kernel"] + w["classifier/bias"])
 
     def encode(side):  # Eq. 5
         tokens = [representation(w, config, side, t) for t in range(len(side["words"]))]
@@ -83,20 +83,14 @@ def dman(w, config, premise, hypothesis):
         joined = np.hstack([x, attended, x - attended, x * attended])
         local = joined @ w["local_inference/kernel"] + w["local_inference/bias"]
         modeled = np.hstack(bilstm(w, "modeling", np.maximum(local, 0)))  # Eq. 9-10
-        mean = softmax(modeled @ w[v][:, 0]) @ modeled  # Eq. 11
-        return np.concatenate([mean, modeled.max(0)]) if config.max_pooling else mean
+        return softmax(modeled @ w[v][:, 0]) @ modeled  # Eq. 11
 
     p, u = encode(premise), encode(hypothesis)
     a = np.array([[similarity(p_i, u_j) for u_j in u] for p_i in p])
     rows, columns = (softmax(a, 1), softmax(a, 0)) if config.attention == "softmax" else (a, a)
     p_m = compose(p, rows @ u, "pooling/v2")  # Eq. 7
     u_m = compose(u, columns.T @ p, "pooling/v3")  # Eq. 8
-    return classify(w, config, np.concatenate([p_m, u_m, p_m * u_m, r_p * r_h]))
-
-
-def classify(w, config, features):
-    if config.output_hidden:
-        features = np.maximum(features @ w["output_hidden/kernel"] + w["output_hidden/bias"], 0)
+    features = np.concatenate([p_m, u_m, p_m * u_m, r_p * r_h])
     return softmax(features @ w["classifier/kernel"] + w["classifier/bias"])  # Eq. 12
 
 

@@ -201,6 +201,7 @@ def test_the_documented_commands_work(demo, monkeypatch, capsys):
     for module in ("answering", "encoding", "inspecting", "learning"):  # it is running already
         monkeypatch.setattr(f"dman_tf.commands.{module}.{start_tensorflow.__name__}", lambda: None)
     monkeypatch.chdir(demo[0])
+    (demo[0] / "sentences.txt").write_text(PAIR[0])
     lines = "".join(examples("sh")).replace("\\\n", " ").splitlines()
     commands = [shlex.split(line, True) for line in lines if re.match(r"(\S+/)?dman ", line)]
     assert {"info", "explain", "marker", "embed", "train"} <= {words[1] for words in commands}

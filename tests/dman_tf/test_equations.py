@@ -29,7 +29,7 @@ VARIANTS = [
     {"use_pos": False, "use_ner": False, "use_match": False},
     {"attention": "softmax"},
     {"attention": "softmax", "similarity": "dot"},
-    {"attention": "softmax", "similarity": "gated", "max_pooling": True, "output_hidden": 5},
+    {"attention": "softmax", "similarity": "gated"},
 ]
 
 

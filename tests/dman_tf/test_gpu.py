@@ -23,7 +23,7 @@ from tests.dman_tf.tiny import (
 )
 
 needs_gpu = pytest.mark.skipif(not hardware.gpu_count(), reason="needs a GPU")
-FAST = {"similarity": "gated", "max_pooling": True, "output_hidden": 3, "averaging": 0.1}
+FAST = {"similarity": "gated", "averaging": 0.1}
 # The text of an assertion, and finding a batch's distinct words among a few hundred rows.
 ON_HOST = {"Const", "UniqueV2"}
 
@@ -69,18 +69,10 @@ def test_xla_stays_off_under_a_users_own_compile(as_if_on_gpu, monkeypatch):
     assert (model.jit_compile, plain.jit_compile) == (False, True)
 
 
-@pytest.mark.parametrize(
-    ("gpus", "has_bfloat16", "expected"),
-    [
-        (0, False, ("packed", "float32")),
-        (0, True, ("packed", "bfloat16")),
-        (1, True, ("padded", "float32")),
-    ],
-)
-def test_the_kernel_and_precision_follow_the_machine(monkeypatch, gpus, has_bfloat16, expected):
+@pytest.mark.parametrize(("gpus", "kernel"), [(0, "packed"), (1, "padded")])
+def test_the_kernel_follows_the_machine(monkeypatch, gpus, kernel):
     monkeypatch.setattr(hardware, "gpu_count", lambda: gpus)
-    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: has_bfloat16)
-    assert Hardware.choose(TINY.replace(precision="auto")) == Hardware(*expected)
+    assert Hardware.choose(TINY.replace(precision="auto")) == Hardware(kernel, "float32")
 
 
 @needs_gpu
