@@ -14,6 +14,15 @@ STEPS = {
     "The paper's recipe, narrow and short": "hidden=100 epochs=1 dmp_epochs=3 eval_steps=5000",
     "The exact reward": "reward=exact",
     "Adam": "optimizer=adam learning_rate=1e-3",
+    "Softmax attention": "similarity=dot attention=softmax",
+    "No reward": "ce_weight=1",
+    "Averaged weights": "averaging=0.1",
+    "Larger batches": "batch_size=96 learning_rate=2e-3",
+    "Adam for the markers": "dmp_optimizer=adam dmp_learning_rate=2e-3",
+    "The encoder gates the attention": "similarity=gated",
+    "Half of the loss is the reward": "ce_weight=0.5",
+    "Five epochs, more dropout": "epochs=5 keep=0.8",
+    "Twice as wide": "hidden=200 learning_rate=1.5e-3 epochs=6 eval_steps=750",
 }
 _PAPER_EPOCHS = 4
 

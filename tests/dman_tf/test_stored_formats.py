@@ -1,4 +1,4 @@
-"""Files written in format 1 must open whole in every later release. Never write them again."""
+"""Files written in each format must open whole in every later release. Never write them again."""
 
 import json
 import shutil
@@ -16,16 +16,28 @@ from dman_tf.training import History
 from tests.dman_tf.tiny import padded, random_pairs
 
 STORED = Path(__file__).parent / "format_1"
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+LATER = STORED.with_name("format_2")
+
+
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
 
 
 @pytest.mark.filterwarnings("ignore:.*was trained on the tags of")
-def test_a_run_predicts_as_it_did():
-    with load(STORED / "run", precision="float32") as predictor:
-        answers = predictor.predict(EXPECTED["pairs"])
-    assert_allclose(
-        [list(a["probabilities"].values()) for a in answers], EXPECTED["run"], atol=1e-5
-    )
+@pytest.mark.parametrize("folder", [STORED / "run", LATER / "run", LATER / "ensemble"])
+def test_a_run_predicts_as_it_did(folder):
+    known = expected(folder.parent)
+    with load(folder, precision="float32") as predictor:
+        answers = [list(a["probabilities"].values()) for a in predictor.predict(known["pairs"])]
+    assert_allclose(answers, known[folder.name], atol=1e-5)
+
+
+def test_a_checkpoint_with_averaged_weights_loads_whole():
+    run = Run.open(LATER / "run")
+    state = build_dman(run.config, run.vocabulary()).training_state()
+    assert History(**run.read_weights(state, CHECKPOINT)).step == 3
+    with np.load(run.folder / CHECKPOINT) as arrays:
+        assert set(arrays) == {"state", *state}
 
 
 def test_an_encoder_and_a_checkpoint_load_whole():
@@ -41,9 +53,10 @@ def test_an_encoder_and_a_checkpoint_load_whole():
         assert {*arrays, "temperature"} == {"state", *model.training_state()}
 
 
-def test_a_keras_file_predicts_as_it_did():
-    model = keras.saving.load_model(STORED / "model.keras")
-    assert_allclose(model(padded(random_pairs(2))), EXPECTED["keras"], atol=1e-5)
+@pytest.mark.parametrize("folder", [STORED, LATER])
+def test_a_keras_file_predicts_as_it_did(folder):
+    model = keras.saving.load_model(folder / "model.keras")
+    assert_allclose(model(padded(random_pairs(2))), expected(folder)["keras"], atol=1e-5)
 
 
 @pytest.mark.parametrize(
