@@ -31,6 +31,7 @@ _ALL = (
     race,
 )
 EXPERIMENTS = {experiment.__name__: experiment for experiment in _ALL}
+_WITHOUT_CONFIG = ("table2", "recipe", "race")  # they train nothing, or name their own
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
@@ -91,11 +92,12 @@ def reproduce(arguments: argparse.Namespace) -> None:
     study.carry_out()
     # Paths say nothing to a reader elsewhere, and the sizes below give the scale.
     changes = config.replace(data=named.data).changes_from(named, "dman")
-    method = {"Configuration": " ".join([arguments.config, *changes]), "Seeds": study.seeds}
+    preset = "" if arguments.experiment in _WITHOUT_CONFIG else arguments.config
+    method = {"Settings": " ".join([preset, *changes]).strip(), "Seeds": study.seeds}
     sized = {f"{p.folder.name.split('-')[0]} {p.pairs():,}": None for p in study.in_order()}
     method |= {"Training pairs": ", ".join(sized)} if sized else {}
-    name = "-".join(filter(None, (arguments.experiment, arguments.config, arguments.dataset)))
-    print(read().write(arguments.out / "results" / name, method))
+    name = "-".join(filter(None, (arguments.experiment, preset, arguments.dataset)))
+    print(read().write(arguments.out / "results" / name, method if study.planned else {}))
 
 
 if __name__ == "__main__":

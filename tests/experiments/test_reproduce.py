@@ -86,7 +86,7 @@ def trained(home, **settings):
 def test_table2_gives_snlis_published_counts_on_dev(shared_data, tmp_path):
     result = make(ROOT, "table2", f"DATA={shared_data}", f"OUT={tmp_path}")
     assert result.returncode == 0, result.stderr
-    rows = json.loads((tmp_path / "results/table2-paper.json").read_text())["rows"]
+    rows = json.loads((tmp_path / "results/table2.json").read_text())["rows"]
     correct = [row for row in rows if (row["Dataset"], row["Count"]) == ("snli", "correct")]
     assert [row["dev"] for row in correct] == [0, 0, 1_514, 2_849, 5_479]
 
