@@ -33,8 +33,9 @@ def print_scores(report: dict[str, Any]) -> None:
     print(f"Expected calibration error {report['calibration_error']:.4f}")
     if report["vote_divergence"] is not None:
         print(f"KL divergence from the annotators' votes {report['vote_divergence']:.4f}")
+    print("For each gold label, how often each label was given:")
     print_table(
-        ("Gold label", "Pairs", "Accuracy", *(f"as {label}" for label in report["labels"])),
+        ("Gold label", "Pairs", "Accuracy", *report["labels"]),
         [
             (*_cells(label, scores), *map("{:,}".format, report["confusion"][label].values()))
             for label, scores in report["labels"].items()
