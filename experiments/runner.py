@@ -25,7 +25,7 @@ from dman_tf.runtime import start_tensorflow
 DMAN = (sys.executable, "-m", "dman_tf.cli")
 FULL_SIZES = {"snli": 549_367, "multinli": 392_702, "markers": 6_527_128}
 # Pairs a second on two CPU cores at hidden=300, from docs/performance.md.
-_RATES = {"snli": 210, "multinli": 150, "markers": 750}
+_RATES = {"snli": 490, "multinli": 350, "markers": 1_680}
 
 
 @dataclass(frozen=True)
