@@ -33,7 +33,9 @@ def probabilities(folder, pairs=PAIRS):
 def ensemble(sample, tmp_path_factory):
     home = tmp_path_factory.mktemp("ensemble")
     settings = f"word_vectors={sample}/vectors.txt word_dim=7 hidden=4 epochs=1 precision=float32"
-    settings += " optimizer=adam learning_rate=0.02 batch_size=6"  # so that the members have opinions
+    settings += (
+        " optimizer=adam learning_rate=0.02 batch_size=6"  # so that the members have opinions
+    )
     files = (f"TRAIN={sample}/train.jsonl", f"DEV={sample}/dev.jsonl")
     options = ("CONFIG=demo", "ENCODER=none", "LIMIT=300", f"SET={settings}")
     result = make(home, "ensemble", "SEEDS=2", *files, *options)
