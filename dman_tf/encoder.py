@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from data_prep.errors import InputError
 from data_prep.markers.corpus import tokenise_pairs
 from data_prep.markers.rules import MARKERS, MarkerPair
 from data_prep.nli import Pair, pairs_from_rows
-from dman_tf.predictor import Prediction, as_prediction, in_chunks
+from dman_tf.predictor import Prediction, TextModel, as_prediction, in_chunks
 from dman_tf.runs import Run
 
 
-class Encoder:
-    """`model` is the Keras DMP. The tokeniser's processes end with `close`, or with Python."""
+class Encoder(TextModel):
+    """Predicts the marker in "S1 marker S2". `model` is the Keras DMP."""
 
     def __init__(self, run: Run) -> None:
         from dman_tf.dmp import DMP
@@ -29,11 +29,6 @@ class Encoder:
         self.model = DMP.restore(run, config, self._vocabulary)
         self._markers = traced(self.model)
         self._vectors = traced(lambda inputs: self.model.sentence_vectors(inputs)[0])
-
-    def predict(self, pairs: Iterable[Sequence[str]]) -> list[Prediction]:
-        """The marker between each (S1, S2), read as "S1 marker S2"."""
-        checked = list(pairs_from_rows(pairs, None, "pairs"))
-        return [prediction for _, prediction in self.stream(checked)]
 
     def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
         for chunk in in_chunks(pairs):
@@ -48,15 +43,6 @@ class Encoder:
         pairs = pairs_from_rows(((text, "") for text in sentences), None, "sentences")
         parts = [self._run(self._vectors, [(p.premise, "") for p in c]) for c in in_chunks(pairs)]
         return np.concatenate([np.empty((0, 4 * self.model.config.hidden), np.float32), *parts])
-
-    def close(self) -> None:
-        self._pool.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _run(self, graph: Callable[..., Any], pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         unlabelled = (MarkerPair(*pair, MARKERS[0]) for pair in pairs)

@@ -99,11 +99,14 @@ class Adam(_Averaging, keras.optimizers.Adam):
 
 
 def nli_optimizer(config: Config) -> keras.optimizers.Optimizer:
-    c, is_adam = config, config.optimizer == "adam"
-    rate = c.learning_rate or (4e-4 if is_adam else 0.6)
-    shared: dict[str, Any] = {"epsilon": c.epsilon, "global_clipnorm": c.clip_norm or None}
-    shared["averaging"] = c.averaging
-    return Adam(rate, **shared) if is_adam else Adadelta(rate, c.rho, **shared)
+    shared: dict[str, Any] = {
+        "epsilon": config.epsilon,
+        "global_clipnorm": config.clip_norm or None,
+        "averaging": config.averaging,
+    }
+    if config.optimizer == "adam":
+        return Adam(config.learning_rate or 4e-4, **shared)
+    return Adadelta(config.learning_rate or 0.6, config.rho, **shared)
 
 
 def marker_optimizer(config: Config) -> keras.optimizers.Optimizer:

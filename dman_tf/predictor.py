@@ -35,8 +35,31 @@ class Explanation(NamedTuple):
     prediction: Prediction
 
 
-class Predictor:
-    """`model` is the Keras model. The annotator's processes end with `close`, or with Python."""
+class TextModel:
+    """Labels raw pairs. Its annotator's processes end with `close`, or with Python."""
+
+    _pool: AnnotatorPool
+
+    def predict(self, pairs: Iterable[Sequence[str]]) -> list[Prediction]:
+        """A prediction for each pair of sentences, in order."""
+        checked = list(pairs_from_rows(pairs, None, "pairs"))
+        return [prediction for _, prediction in self.stream(checked)]
+
+    def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Predictor(TextModel):
+    """For (premise, hypothesis). `model` is the Keras model."""
 
     def __init__(
         self,
@@ -67,11 +90,6 @@ class Predictor:
 
         return restore_model(self._run, self.config, self._vocabulary)
 
-    def predict(self, pairs: Iterable[Sequence[str]]) -> list[Prediction]:
-        """A prediction for each (premise, hypothesis), in order."""
-        checked = list(pairs_from_rows(pairs, None, "pairs"))
-        return [prediction for _, prediction in self.stream(checked)]
-
     def stream(
         self, pairs: Iterable[Pair], trace: bool = True
     ) -> Iterator[tuple[Pair, Prediction]]:
@@ -93,15 +111,6 @@ class Predictor:
         first, second = (pairset.words(sentence) for sentence in pairset.sentences[0])
         similarity, over_first, over_second = (part.numpy() for part in parts)
         return Explanation(first, second, similarity, over_first, over_second, prediction)
-
-    def close(self) -> None:
-        self._pool.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @cached_property
     def _graph(self) -> Callable[..., Any]:

@@ -1,16 +1,13 @@
 """Table 5, and closer looks at its two main claims: marker pre-training and the reward."""
 
-import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from data_prep.cache import digest
 from data_prep.files import TextFile
-from data_prep.labels import LABELS
 from data_prep.nli import Pair
 from experiments.findings import Findings, accuracy, loss_against
-from experiments.runner import Planned, Study, correctness, labelled
+from experiments.runner import Planned, Study, correctness, labelled, write_pairs
 from experiments.tables import Reader
 
 _PAPER_FULL = 88.83
@@ -45,7 +42,7 @@ def votes(study: Study) -> Reader:
     """Do the votes help? Fine-tune on half of SNLI dev with and without them; score on the rest."""
     halves = _halves(labelled(study.file("snli", "dev")))
     files = {
-        name: _write(study.home / f"snli-dev-{name}.jsonl", pairs, name == "votes")
+        name: write_pairs(study.home / f"snli-dev-{name}.jsonl", pairs, name == "votes")
         for name, pairs in (("votes", halves[0]), ("gold", halves[0]), ("held-out", halves[1]))
     }
     # One scoring, on the training half: the held-out half chooses nothing.
@@ -89,14 +86,3 @@ def _compared(
 def _halves(pairs: list[Pair]) -> list[list[Pair]]:
     """No premise is in both."""
     return [[p for p in pairs if int(digest(p.premise), 16) % 2 == half] for half in range(2)]
-
-
-def _write(path: Path, pairs: list[Pair], with_votes: bool) -> Path:
-    rows = (
-        {"premise": p.premise, "hypothesis": p.hypothesis, "label": LABELS[p.label or 0]}
-        | ({"votes": dict(zip(LABELS, p.votes, strict=True))} if with_votes else {})
-        for p in pairs
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path

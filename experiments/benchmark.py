@@ -9,7 +9,6 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterable
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -18,12 +17,11 @@ from absl import app, flags
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import files_under
-from data_prep.labels import LABELS
 from data_prep.markers.books import pairs_from_books
-from data_prep.nli import Pair, dataset_files, read_labelled_pairs
+from data_prep.nli import dataset_files, read_labelled_pairs
 from experiments.measure import FIRST_STEP, Measured, measure
 from experiments.report import Report
-from experiments.runner import DMAN
+from experiments.runner import DMAN, write_pairs
 
 STAGES = ("training", "pretraining", "prediction", "raw_pairs", "latency", "preparation", "restart")
 DATASETS = ("snli", "multinli")
@@ -47,11 +45,11 @@ class Benchmark:
             raise InputError(f"the benchmark needs SNLI, MultiNLI and novels/ in {folder.root}")
         for name, (_, dev_file, *_) in files.items():
             dev = read_labelled_pairs(dev_file)
-            _write_pairs(work / f"{name}-10000.jsonl", islice(cycle(dev), 10_000))
-            _write_pairs(work / f"{name}-100.jsonl", dev[:100])
+            write_pairs(work / f"{name}-10000.jsonl", islice(cycle(dev), 10_000))
+            write_pairs(work / f"{name}-100.jsonl", dev[:100])
             sample = random.Random(0).sample(dev, min(_PAIRS.value, len(dev)))
-            _write_pairs(work / name / "train.jsonl", sample)
-            _write_pairs(work / name / "dev.jsonl", dev[:36])
+            write_pairs(work / name / "train.jsonl", sample)
+            write_pairs(work / name / "dev.jsonl", dev[:36])
 
     def training(self) -> None:
         for name in DATASETS:
@@ -155,15 +153,6 @@ class Benchmark:
     def _against_import(self, stage: str, run: Measured) -> None:
         bare = measure(sys.executable, "-c", "import tensorflow").seconds
         self.report.add(stage, seconds=run.seconds, import_seconds=bare, peak_gb=run.peak_gb)
-
-
-def _write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    rows = (
-        {"premise": pair.premise, "hypothesis": pair.hypothesis, "label": LABELS[pair.label or 0]}
-        for pair in pairs
-    )
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def main(_: list[str]) -> None:

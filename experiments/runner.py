@@ -1,8 +1,9 @@
 """The runs that an experiment needs: planning them, doing them, and reading their answers."""
 
+import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from data_prep.cache import digest
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
+from data_prep.labels import LABELS
 from data_prep.nli import Pair, dataset_files, read_labelled_pairs
 from data_prep.pairset import PairSet
 from dman_tf.config import Config
@@ -129,6 +131,17 @@ class Study:
 @cache
 def labelled(file: TextFile, is_training: bool = False) -> list[Pair]:
     return read_labelled_pairs(file, is_training=is_training)
+
+
+def write_pairs(path: Path, pairs: Iterable[Pair], with_votes: bool = False) -> Path:
+    rows = (
+        {"premise": p.premise, "hypothesis": p.hypothesis, "label": LABELS[p.label or 0]}
+        | ({"votes": dict(zip(LABELS, p.votes, strict=True))} if with_votes else {})
+        for p in pairs
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
 
 
 def predictor_of(run: Run) -> Predictor:
