@@ -16,6 +16,9 @@ from data_prep.markers.rules import MARKERS
 NO_ENCODER, RANDOM_ENCODER = "none", "random"
 PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
 
+Similarity = Literal["paper", "dot", "gated"]  # Eq. 6
+Attention = Literal["raw", "softmax"]  # Eq. 7-8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -52,8 +55,8 @@ class Config:
     use_match: bool = True
 
     # Eq. 6-8
-    similarity: Literal["paper", "dot", "gated"] = "paper"
-    attention: Literal["raw", "softmax"] = "raw"
+    similarity: Similarity = "paper"
+    attention: Attention = "raw"
 
     # NLI training
     ce_weight: float = 0.2  # lambda in Eq. 16

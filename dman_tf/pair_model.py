@@ -1,5 +1,7 @@
 """What the two models share: word vectors, the train step, and Keras's saving."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -155,9 +157,18 @@ class PairModel(keras.Model):
         return not is_random or self.config.word_vectors == RANDOM
 
     def stored_weights(self) -> dict[str, keras.Variable]:
-        """By name, all that training changes. Word vectors are stored once, with the vocabulary."""
-        weights = (weight for weight in self.weights if weight is not self.glove.table)
-        return {weight.path.partition(f"{self.name}/")[2]: weight for weight in weights}
+        """By name, all that training changes. Word vectors are stored once, with the vocabulary.
+
+        Keras numbers unnamed layers through the whole process (`dense_7`), so that no other model
+        would find their weights. Here, namesakes are numbered within the model.
+        """
+        stored, seen = {}, Counter[str]()
+        for weight in self.weights:
+            if weight is not self.glove.table:
+                name = re.sub(r"_\d+(?=/|$)", "", weight.path.partition(f"{self.name}/")[2])
+                seen[name] += 1
+                stored[name if seen[name] == 1 else f"{name}_{seen[name]}"] = weight
+        return stored
 
     def stored_facts(self) -> dict[str, Any]:
         """What it takes to build this model again, beside the configuration and the sizes."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from data_prep.cache import digest
+from data_prep.files import TextFile
 from data_prep.labels import LABELS, LabelSet
 from data_prep.markers.rules import MARKERS
 from data_prep.records import read_records
@@ -13,7 +14,7 @@ from dman_tf.calibration import calibration_error
 from dman_tf.jobs import MarkerJob, NliJob
 from dman_tf.runs import Run
 from dman_tf.runtime import start_tensorflow
-from experiments.findings import Findings, Row, accuracy, percent
+from experiments.findings import Findings, Row, accuracy, loss_against, percent
 from experiments.runner import Planned, Study, labelled, probabilities
 
 Reader = Callable[[], Findings]
@@ -101,22 +102,27 @@ def table4(study: Study) -> Reader:
         for dataset, members in runs.items():
             joined = _ensemble(study, dataset, members) if len(members) > 1 else None
             for split, (alone, together) in _TABLE_4[dataset].items():
-                file = study.file(dataset, split)
-                gold = np.array([pair.label for pair in labelled(file)])
-                models = [("single", [member.run() for member in members], alone)]
-                models += [(f"ensemble of {len(members)}", [joined], together)] if joined else []
-                for name, parts, published in models:
-                    given = np.array([probabilities(run, file) for run in parts])
-                    errors = [calibration_error(p.max(1), p.argmax(1) == gold) for p in given]
-                    yield {
-                        "Scored on": f"{dataset} {split}",
-                        "Model": name,
-                        "Paper": published,
-                        **accuracy(given.argmax(2) == gold),
-                        "Calibration error": round(float(np.mean(errors)), 4),
-                    }
+                file, place = study.file(dataset, split), {"Scored on": f"{dataset} {split}"}
+                right, scores = _scored([member.run() for member in members], file)
+                single = place | {"Model": "single", "Paper": alone} | scores
+                if joined:
+                    best, scores = _scored([joined], file)
+                    yield single | loss_against(best, right, round(together - alone, 2))
+                    yield (
+                        place | {"Model": f"ensemble of {len(members)}", "Paper": together} | scores
+                    )
+                else:
+                    yield single
 
     return lambda: Findings(list(rows()))
+
+
+def _scored(runs: list[Run], file: TextFile) -> tuple[np.ndarray, Row]:
+    """Whether each run labels each pair rightly, and their mean scores."""
+    given = np.array([probabilities(run, file) for run in runs])
+    right = given.argmax(2) == [pair.label for pair in labelled(file)]
+    error = np.mean(list(map(calibration_error, given.max(2), right)))
+    return right, accuracy(right) | {"Calibration error": round(float(error), 4)}
 
 
 def _ensemble(study: Study, dataset: str, members: list[Planned]) -> Run:

@@ -1,10 +1,11 @@
 """The interaction layer of Section 4.2."""
 
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import tensorflow as tf
 
+from dman_tf.config import Attention, Similarity
 from dman_tf.layers.base import Layer, product
 from dman_tf.layers.packing import Packing, take
 from dman_tf.layers.pairing import PaddedPairs, over_pairs
@@ -13,50 +14,66 @@ from dman_tf.layers.pairing import PaddedPairs, over_pairs
 class SimilarityAttention(Layer):
     """Eq. 6-8: for each token, the other sentence's tokens weighted by their similarity to it."""
 
-    def __init__(self, similarity: str = "paper", attention: str = "raw", **options: Any) -> None:
+    def __init__(
+        self, similarity: Similarity = "paper", attention: Attention = "raw", **options: Any
+    ) -> None:
         super().__init__(**options)
         self.similarity, self.attention = similarity, attention
 
     def build(self, input_shape: tuple[None, int]) -> None:
+        """Every weight is made here, those of sub-layers too: the optimiser is built next."""
+        width = input_shape[1]
         if self.similarity == "paper":
             # It starts as a scaled dot product. From random signs, AdaDelta spends thousands of
             # steps before like words attend to each other.
-            width = input_shape[1]
             start = np.zeros(7 * width, np.float32)
             start[2 * width : 3 * width] = width**-0.5
             self.v1 = self.add_weight(start.shape, lambda *_, **__: start, name="v1")
-        if self.similarity == "gated":
-            shape = (4 * input_shape[1], input_shape[1])
-            self.gate = self.add_weight(shape, "zeros", name="gate")  # a dot product at first
+        if self.similarity == "gated":  # a dot product at first
+            self.gate = self.add_weight((4 * width, width), "zeros", name="gate")
 
     def call(self, packing: Packing, x: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [tokens, width]."""
 
         def attend(pairs: PaddedPairs) -> list[tf.Tensor]:
-            p, u = pairs.p, pairs.u  # [pairs, n or m, width], zero past each end
+            p, u = pairs.p, pairs.u
             a = self.similarities(p, u, take(r_p, pairs.numbers), take(r_h, pairs.numbers))
-            over_u, over_p = a, tf.transpose(a, [0, 2, 1])  # [pairs, n, m] and [pairs, m, n]
-            if self.attention == "softmax":
-                over_u = tf.nn.softmax(tf.where(pairs.u_mask[:, None], over_u, tf.float32.min))
-                over_p = tf.nn.softmax(tf.where(pairs.p_mask[:, None], over_p, tf.float32.min))
-            return [over_u @ u, over_p @ p]  # Eq. 7, 8
+            return [
+                self.shares(a, pairs.u_mask) @ u,  # Eq. 7
+                self.shares(tf.transpose(a, [0, 2, 1]), pairs.p_mask) @ p,  # Eq. 8
+            ]
 
         return over_pairs(attend, packing, x)
 
     def similarities(self, p: tf.Tensor, u: tf.Tensor, r_p: tf.Tensor, r_h: tf.Tensor) -> tf.Tensor:
-        """Eq. 6, term by term, so that the concatenation is never built."""
-        if self.similarity == "dot":
-            return tf.matmul(p, u, transpose_b=True)
-        if self.similarity == "gated":
-            # Added, as in Eq. 6, r_p and r_h would cancel under a softmax. Here they weigh p * u.
-            r = tf.concat([r_p, r_h], 1) * (4 * p.shape[-1]) ** -0.5
-            return tf.matmul(p * 2 * tf.sigmoid(r @ self.gate)[:, None], u, transpose_b=True)
-        width = p.shape[-1]
-        v_p, v_u, v_pu, v_r = tf.split(self.v1, [width, width, width, 4 * width])
-        of_p = tf.tensordot(p, v_p, 1)[:, :, None]
-        of_u = tf.tensordot(u, v_u, 1)[:, None, :]
-        of_r = tf.tensordot(tf.concat([r_p, r_h], 1), v_r, 1)[:, None, None]
-        return tf.matmul(p * v_pu, u, transpose_b=True) + of_p + of_u + of_r
+        """A of Eq. 6: [pairs, n, m].
+
+        `p` is [pairs, n, width] and `u` [pairs, m, width], both zero past each sentence's end.
+        `r_p` and `r_h` are [pairs, 2 * width]. There may be no pairs at all.
+        """
+        width, r = p.shape[-1], tf.concat([r_p, r_h], 1)
+        match self.similarity:
+            case "paper":  # term by term, so that the concatenation is never built
+                v_p, v_u, v_pu, v_r = tf.split(self.v1, [width, width, width, 4 * width])
+                of_p = tf.tensordot(p, v_p, 1)[:, :, None]
+                of_u = tf.tensordot(u, v_u, 1)[:, None, :]
+                of_r = tf.tensordot(r, v_r, 1)[:, None, None]
+                return tf.matmul(p * v_pu, u, transpose_b=True) + of_p + of_u + of_r
+            case "dot":
+                return tf.matmul(p, u, transpose_b=True)
+            case "gated":  # added, r_p and r_h would cancel under a softmax; here they weigh p * u
+                gate = tf.sigmoid((r * (4 * width) ** -0.5) @ self.gate)
+                return tf.matmul(p * 2 * gate[:, None], u, transpose_b=True)
+        assert_never(self.similarity)
+
+    def shares(self, a: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """How much each row of `a` takes of the other sentence, whose tokens `mask` marks."""
+        match self.attention:
+            case "raw":  # padding is zero, so it adds nothing
+                return a
+            case "softmax":
+                return tf.nn.softmax(tf.where(mask[:, None], a, tf.float32.min))
+        assert_never(self.attention)
 
 
 class LocalInference(Layer):

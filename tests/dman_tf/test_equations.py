@@ -1,11 +1,14 @@
 """The models against an independent statement of the paper."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from dman_tf import InputError, build_dmp
+from dman_tf.config import Attention, Similarity
 from tests.dman_tf import oracle
 from tests.dman_tf.tiny import (
     STEADY,
@@ -17,8 +20,13 @@ from tests.dman_tf.tiny import (
     weights_of,
 )
 
+ATTENTIONS = [
+    {"similarity": similarity, "attention": attention}
+    for similarity in get_args(Similarity)
+    for attention in get_args(Attention)
+]
 VARIANTS = [
-    {},
+    *ATTENTIONS,
     {"kernel": "padded"},
     {"encoder": "none"},
     {"only_encoder": True},
@@ -27,9 +35,6 @@ VARIANTS = [
     {"use_ner": False},
     {"use_match": False},
     {"use_pos": False, "use_ner": False, "use_match": False},
-    {"attention": "softmax"},
-    {"attention": "softmax", "similarity": "dot"},
-    {"attention": "softmax", "similarity": "gated"},
 ]
 
 
@@ -63,8 +68,10 @@ def test_a_gold_label_alone_is_one_vote():
     assert_allclose(losses, -0.2 * np.log(gold) - 0.8 * gold, atol=1e-6)
 
 
-def test_gradients_agree_with_finite_differences_of_the_oracle():
-    model, pairs, random = scrambled(), random_pairs(4), np.random.default_rng(1)
+@pytest.mark.parametrize("variant", ATTENTIONS, ids=str)
+def test_gradients_agree_with_finite_differences_of_the_oracle(variant):
+    model, pairs = scrambled(STEADY.replace(**variant)), random_pairs(4)
+    random = np.random.default_rng(1)
     targets, annotations = random_targets(4)
     weights = weights_of(model)
 
@@ -103,7 +110,7 @@ def test_bfloat16_products_differ_only_by_rounding(kernel):
     assert np.linalg.norm(a - b) < 0.05 * np.linalg.norm(a)
 
 
-@pytest.mark.parametrize("attention", ["raw", "softmax"])
+@pytest.mark.parametrize("attention", get_args(Attention))
 @pytest.mark.parametrize("seed", range(2))
 def test_a_result_depends_on_neither_batch_nor_padding(attention, seed):
     model, pairs = scrambled(STEADY.replace(attention=attention)), random_pairs(5, seed, 10)
@@ -124,7 +131,7 @@ def test_one_hot_targets_are_refused():
         scrambled().test_step((padded(random_pairs(3)), np.eye(3)))
 
 
-@pytest.mark.parametrize("attention", ["raw", "softmax"])
+@pytest.mark.parametrize("attention", get_args(Attention))
 def test_a_long_pair_is_padded_apart_and_changes_no_result(attention, monkeypatch):
     model, shapes = scrambled(STEADY.replace(attention=attention)), []
     pairs = random_pairs(3, 0, 3) + random_pairs(1, 0, 40) + random_pairs(2, 1, 3)

@@ -10,6 +10,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from dman_tf import Config, InputError, build_dman, build_dmp, load, prepare, prepare_markers, save
+from dman_tf.layers.attention import SimilarityAttention
+from dman_tf.runs import Run
 from tests.dman_tf.tiny import STEADY, TINY, padded, random_pairs, random_targets, scrambled
 
 
@@ -90,6 +92,24 @@ def test_weights_trained_on_one_kernel_load_on_the_other(tmp_path):
     stock.load_weights(tmp_path / "m.weights.h5")
     inputs = padded(random_pairs(4))
     assert_allclose(stock(inputs), packed(inputs), atol=2e-6)
+
+
+def test_an_attention_made_of_unnamed_stock_layers_is_stored_whole(tmp_path, monkeypatch):
+    class Projected(SimilarityAttention):
+        def build(self, input_shape):
+            self.query, self.key = keras.layers.Dense(3), keras.layers.Dense(3)
+            self.query.build(input_shape)
+            self.key.build(input_shape)
+
+        def similarities(self, p, u, r_p, r_h):
+            return tf.matmul(self.query(p), self.key(u), transpose_b=True)
+
+    monkeypatch.setattr("dman_tf.dman.SimilarityAttention", Projected)
+    stored, other, inputs = scrambled(), scrambled(seed=1), padded(random_pairs(4))
+    run = Run(tmp_path, STEADY, {})
+    run.write_weights(stored.stored_weights())
+    run.read_weights(other.stored_weights())
+    assert_allclose(other(inputs), stored(inputs))
 
 
 def test_from_raw_pairs_to_an_encoder_to_a_run_folder(sample, tmp_path):

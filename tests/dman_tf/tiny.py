@@ -21,7 +21,8 @@ def scrambled(config=STEADY, build=build_dman, seed=0):
 
 
 def weights_of(model):
-    return {w.path.partition("/")[2]: w.numpy().astype(np.float64) for w in model.weights}
+    weights = model.stored_weights() | {"glove/table": model.glove.table}
+    return {name: weight.numpy().astype(np.float64) for name, weight in weights.items()}
 
 
 def random_pairs(count, seed=0, longest=7):
@@ -63,6 +64,5 @@ def random_targets(count, seed=0):
 def gradients(model, inputs, targets):
     with tf.GradientTape() as tape:
         loss = tf.reduce_mean(model.pair_losses(model.logits(inputs, True), targets, True))
-    grads = tape.gradient(loss, model.trainable_weights)
-    names = [weight.path.partition("/")[2] for weight in model.trainable_weights]
-    return dict(zip(names, map(tf.convert_to_tensor, grads), strict=True))
+    trained = {name: weight for name, weight in model.stored_weights().items() if weight.trainable}
+    return {name: tf.convert_to_tensor(g) for name, g in tape.gradient(loss, trained).items()}

@@ -104,6 +104,8 @@ def test_table3_weighs_up_to_the_runs_own_score(experiment, home):
 def test_table4_scores_members_and_their_ensemble(experiment, home):
     single, joined = experiment("table4", "--seeds", "2", "--dataset", "snli")
     assert (single["Paper"], joined["Paper"], joined["Model"]) == (88.8, 89.6, "ensemble of 2")
+    assert single["Loss"] == pytest.approx(joined["Accuracy"] - single["Accuracy"], abs=0.02)
+    assert single["Paper's loss"] == 0.8
     [ensemble] = map(Run.open, (home / "runs").glob("ensemble-????????"))
     assert ensemble.members == 2
 
