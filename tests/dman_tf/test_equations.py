@@ -110,10 +110,10 @@ def test_bfloat16_products_differ_only_by_rounding(kernel):
     assert np.linalg.norm(a - b) < 0.05 * np.linalg.norm(a)
 
 
-@pytest.mark.parametrize("attention", get_args(Attention))
+@pytest.mark.parametrize("variant", ATTENTIONS, ids=str)
 @pytest.mark.parametrize("seed", range(2))
-def test_a_result_depends_on_neither_batch_nor_padding(attention, seed):
-    model, pairs = scrambled(STEADY.replace(attention=attention)), random_pairs(5, seed, 10)
+def test_a_result_depends_on_neither_batch_nor_padding(variant, seed):
+    model, pairs = scrambled(STEADY.replace(**variant)), random_pairs(5, seed, 10)
     alone = np.concatenate([model(padded([pair])) for pair in pairs])
     assert_allclose(model(padded(pairs, extra=3)), alone, atol=2e-6)
     assert_allclose(model(padded(pairs[::-1])), alone[::-1], atol=2e-6)
