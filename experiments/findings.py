@@ -61,7 +61,7 @@ def loss_against(full: np.ndarray, lesser: np.ndarray, claimed: float | None) ->
     return {
         "Loss": round(float(loss), 2),
         "95% interval": f"{low:.2f} to {high:.2f}",
-        "p": round(float(2 * norm.sf(abs(loss) / error)), 4),
+        "p": float(f"{2 * norm.sf(abs(loss) / error):.2g}"),
         "Paper's loss": claimed,
         "Verdict": "confirmed"
         if low > 0
