@@ -89,7 +89,10 @@ def sizes(study: Study) -> Reader:
         axes.semilogx(list(runs), [row["Accuracy"] for row in rows], "o-", label="Here")
         axes.plot(FULL_SIZES["snli"], 88.83, "*", markersize=12, label="The paper")
         axes.set(xlabel="Training pairs", ylabel="SNLI dev accuracy, %")
-        axes.grid(alpha=0.3, which="both")
+        ticks = sorted({*runs, FULL_SIZES["snli"]})
+        axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
+        axes.minorticks_off()
+        axes.grid(alpha=0.3)
         axes.legend()
         return Findings(rows, figure)
 
