@@ -41,7 +41,8 @@ def figure2(study: Study) -> Reader:
         axes = figure.subplots()
         for label, shape in zip(LABELS, "os^", strict=True):
             axes.plot(list(runs), [row[label] for row in rows], shape, label=label)
-        axes.set(xlabel="Marker left out of pre-training", ylabel="SNLI dev accuracy, %")
+        axes.set_xlabel("Marker left out of pre-training (NONE has no encoder; ALL keeps them all)")
+        axes.set_ylabel("SNLI dev accuracy, %")
         axes.grid(alpha=0.3)
         figure.legend(loc="outside upper center", ncols=3)
         return Findings(rows, figure)
