@@ -159,8 +159,12 @@ def probabilities(run: Run, file: TextFile) -> np.ndarray:
 
 def correctness(runs: list[Planned], file: TextFile) -> np.ndarray:
     """[runs, pairs]: whether each run labels each pair rightly."""
-    gold = [pair.label for pair in labelled(file)]
-    return np.array([probabilities(planned.run(), file).argmax(1) == gold for planned in runs])
+    return are_right(np.array([probabilities(planned.run(), file) for planned in runs]), file)
+
+
+def are_right(given: np.ndarray, file: TextFile) -> np.ndarray:
+    """[runs, pairs], from probabilities [runs, pairs, labels]."""
+    return given.argmax(2) == [pair.label for pair in labelled(file)]
 
 
 @cache

@@ -15,7 +15,7 @@ from dman_tf.jobs import MarkerJob, NliJob
 from dman_tf.runs import Run
 from dman_tf.runtime import start_tensorflow
 from experiments.findings import Findings, Row, accuracy, loss_against, percent
-from experiments.runner import Planned, Study, labelled, probabilities
+from experiments.runner import Planned, Study, are_right, probabilities
 
 Reader = Callable[[], Findings]
 
@@ -120,7 +120,7 @@ def table4(study: Study) -> Reader:
 def _scored(runs: list[Run], file: TextFile) -> tuple[np.ndarray, Row]:
     """Whether each run labels each pair rightly, and their mean scores."""
     given = np.array([probabilities(run, file) for run in runs])
-    right = given.argmax(2) == [pair.label for pair in labelled(file)]
+    right = are_right(given, file)
     error = np.mean(list(map(calibration_error, given.max(2), right)))
     return right, accuracy(right) | {"Calibration error": round(float(error), 4)}
 
