@@ -18,7 +18,7 @@ from typing import IO, Any, Self
 from data_prep.errors import InputError
 
 _MAX_LINE = 20_000_000
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+NOT_TEXT = re.compile("[\udc80-\udcff]")  # bytes that could not be decoded
 
 
 @dataclass(frozen=True)
@@ -61,28 +61,30 @@ class TextFile:
     def error(self, row: int, problem: object) -> InputError:
         return InputError(f"{self}, row {row}: {problem}")
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Yield (row number, line with its newline)."""
-        for row, line in self.pieces():
+    def not_text(self, row: int) -> InputError:
+        advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or utf-16"
+        return self.error(row, f"this is not {self.encoding.upper()} text; {advice}")
+
+    def lines(self, strict: bool = True) -> Iterator[tuple[int, str]]:
+        """Yield (row number, line with its newline). Unless `strict`, `NOT_TEXT` gets through."""
+        for row, line in self.pieces(strict):
             if len(line) == _MAX_LINE:
                 raise self.error(row, f"a line may hold {_MAX_LINE:,} characters at most")
             yield row, line
 
-    def pieces(self) -> Iterator[tuple[int, str]]:
+    def pieces(self, strict: bool = True) -> Iterator[tuple[int, str]]:
         """As `lines`, but an endless line comes in parts."""
-        advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or utf-16"
-        problem = f"this is not {self.encoding.upper()} text; {advice}"
         row = 0
         try:
             with ExitStack() as stack:
                 # Undecodable bytes are let through, so that the error can name their row.
                 text = io.TextIOWrapper(self._open(stack), self.encoding, "surrogateescape")
                 for row, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
-                    if (not line.isascii() or "\0" in line) and _NOT_TEXT.search(line):
-                        raise self.error(row, problem)
+                    if "\0" in line or (strict and not line.isascii() and NOT_TEXT.search(line)):
+                        raise self.not_text(row)
                     yield row, line.removeprefix("\ufeff")
         except UnicodeError:
-            raise self.error(row + 1, problem) from None
+            raise self.not_text(row + 1) from None
         except (OSError, EOFError, LookupError, zipfile.BadZipFile, zlib.error) as error:
             raise self._unreadable(error) from error
 

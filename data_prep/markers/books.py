@@ -6,20 +6,26 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+from absl import logging
+
 from data_prep.annotators.interface import Backend
 from data_prep.annotators.names import cache_key
 from data_prep.annotators.pool import AnnotatorPool
 from data_prep.cache import Store, cache_path
-from data_prep.files import TextFile
+from data_prep.files import NOT_TEXT, TextFile
 from data_prep.markers.rules import MARKERS, MarkerPair, extract_pairs
 from data_prep.text import plain_typography
 
-RULES_VERSION = 1  # raise it when the same book would give other pairs
+RULES_VERSION = 2  # raise it when the same book would give other pairs
 _PASSAGE_CHARACTERS = 100_000
 _MAX_SENTENCE_CHARACTERS = 600  # longer sentences parse badly, and overrun two 50-token clauses
 
 _SENTENCE_END = re.compile(
     r"""(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\b[A-HJ-Z])[.!?]["')]*(?= ["'(]*[A-Z])"""
+)
+_LOWER_CASE_START = re.compile(
+    r"""(^|(?<!\bmr)(?<!\bmrs)(?<!\bms)(?<!\bdr)(?<!\bst)[.!?]["')]*\s)[\s"(]*[a-z]"""
+    r"|\b(i|mrs?|ms|dr|st)\b"
 )
 # "So" and "still" join clauses only after punctuation; elsewhere they are not worth a parse.
 _MARKER = re.compile(
@@ -39,7 +45,7 @@ def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[Mark
         def jobs() -> Iterator[str]:
             for book in books:
                 for passage in _passages(book):
-                    keys.append(hashlib.sha256(passage.encode()).hexdigest())
+                    keys.append(hashlib.sha256(passage.encode(errors="replace")).hexdigest())
                     yield passage if store.get(keys[-1]) is None else ""
 
         for found in pool.map(_extract, jobs()):
@@ -50,22 +56,49 @@ def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[Mark
                 yield MarkerPair(*line.split("\t"))
 
 
+def check_books(books: Iterable[TextFile]) -> None:
+    """Among thousands of books, a stray byte costs its sentence. A wrong encoding is refused."""
+    faults, faulty_lines, lines = [], 0, 0
+    for book in books:
+        rows = []
+        for row, line in book.lines(strict=False):
+            lines += 1
+            if not line.isascii() and NOT_TEXT.search(line):
+                rows.append(row)
+        faulty_lines += len(rows)
+        faults += [(book.not_text(rows[0]), len(rows))] if rows else []
+    if faulty_lines > lines / 1_000:
+        raise max(faults, key=lambda fault: fault[1])[0]
+    for error, count in faults:
+        logging.warning(f"Left out the sentences on {count:,} line(s), from {error}")
+
+
 def sentences_with_markers(passage: str) -> Iterator[tuple[str, str]]:
     """Yield (the previous sentence of the paragraph, a sentence that holds a marker)."""
     passage = re.sub("\u2014|--", " - ", plain_typography(passage).replace("_", ""))
+    if sum(map(str.isupper, passage)) < len(passage) / 500:
+        passage = _with_capitals(passage)
     for paragraph in re.split(r"\n\s*\n", passage):
         previous = ""
         for sentence in _SENTENCE_END.sub("\\g<0>\n", " ".join(paragraph.split())).split("\n"):
-            sentence = sentence.strip() if len(sentence) <= _MAX_SENTENCE_CHARACTERS else ""
+            is_usable = len(sentence) <= _MAX_SENTENCE_CHARACTERS and not NOT_TEXT.search(sentence)
+            sentence = sentence.strip() if is_usable else ""
             if _MARKER.search(sentence):
                 yield previous, sentence
             previous = sentence
 
 
+def _with_capitals(passage: str) -> str:
+    """BookCorpus is passed round tokenised and in lower case. Parsers expect text as written."""
+    passage = re.sub("`` ?| ?''", '"', passage)
+    passage = re.sub(r" (n't\b|'(s|ve|re|ll|d|m)\b|[.,;:!?])", r"\1", passage)
+    return _LOWER_CASE_START.sub(lambda start: start[0].title(), passage)
+
+
 def _passages(book: TextFile) -> Iterator[str]:
     """Pieces of a book, cut between paragraphs where it has them."""
     lines, size = [], 0
-    for _, line in book.lines():
+    for _, line in book.lines(strict=False):
         lines.append(line)
         size += len(line)
         if size > _PASSAGE_CHARACTERS * (2 if line.strip() else 1):

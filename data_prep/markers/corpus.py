@@ -1,6 +1,7 @@
 """A pre-training corpus, of books or of ready-made pairs, as tokenised and split pairs."""
 
 import random
+import re
 import zlib
 from array import array
 from collections import deque
@@ -19,7 +20,7 @@ from data_prep.annotators.pool import AnnotatorPool
 from data_prep.downloads import CORPUS_ADVICE, DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile, extension, files_under
-from data_prep.markers.books import RULES_VERSION, pairs_from_books
+from data_prep.markers.books import RULES_VERSION, check_books, pairs_from_books
 from data_prep.markers.rules import MARKERS, MarkerPair
 from data_prep.markers.tsv import read_marker_pairs
 from data_prep.pairset import PairSet, string_numbers
@@ -27,6 +28,8 @@ from data_prep.progress import progress
 
 _CHUNK = 20_000
 _MIN_PAIRS = 20
+_WHOLE_TOKEN = re.compile(r"'(s|ve|re|ll|d|m|em)|[a-z.]+\.", re.IGNORECASE)
+_TREEBANK = {"``": '"', "''": '"', "`": "'", "-lrb-": "(", "-rrb-": ")"}
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,16 @@ class Corpus:
 
     def method(self, annotator: str) -> list[object]:
         """All but the files that decides the pairs."""
-        parser = [RULES_VERSION, names.cache_key(annotator)] if self.is_books else []
-        return [parser, names.cache_key(names.BLANK)]
+        parser = names.cache_key(annotator) if self.is_books else []
+        return [RULES_VERSION, parser, names.cache_key(names.BLANK)]
 
     def check(self) -> None:
         """Read the files that are here, so that a fault shows before long work."""
+        if self.is_books:
+            return check_books(self.files)
         for file in self.files:
             if file.exists():
-                deque(file.lines() if self.is_books else islice(self._ready_made(file), 1000), 0)
+                deque(islice(self._ready_made(file), 1000), 0)
 
     def tokenise(self, annotator: str, limit: int, seed: int) -> PairSet:
         """All pairs, or a seeded sample of `limit`. Books are sampled whole, to spare parsing."""
@@ -126,18 +131,24 @@ def tokenise_pairs(pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = Non
 
 def _tokenise(_: Backend, clauses: list[str]) -> tuple[list[str], np.ndarray, list[int]]:
     """The distinct words, each token's position among them, and each clause's length."""
-    sentences = [
-        list(chain.from_iterable(map(_split_word, text.split()))) or [""] for text in clauses
-    ]
+    sentences = [clause_tokens(text) or [""] for text in clauses]
     words = string_numbers()
     positions = np.fromiter(map(words.__getitem__, chain.from_iterable(sentences)), np.int32)
     return list(words), positions, list(map(len, sentences))
 
 
+def clause_tokens(text: str) -> list[str]:
+    """As NLI text is cut. A clause whose last mark stands apart has been cut once already."""
+    is_tokenised = text.endswith((" .", " !", " ?"))
+    return [token for word in text.split() for token in _split_word(word, is_tokenised)]
+
+
 @lru_cache(maxsize=500_000)
-def _split_word(word: str) -> list[str]:
+def _split_word(word: str, is_token: bool) -> list[str]:
     from data_prep.annotators.spacy_backend import tokenize  # spaCy stays out of the main process
 
+    if is_token and (word.lower() in _TREEBANK or _WHOLE_TOKEN.fullmatch(word)):
+        return [_TREEBANK.get(word.lower(), word)]
     return tokenize(word)
 
 

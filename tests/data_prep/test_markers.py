@@ -7,8 +7,8 @@ from data_prep.annotators.interface import Parsed
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.files import TextFile
-from data_prep.markers.books import pairs_from_books, sentences_with_markers
-from data_prep.markers.corpus import find_corpus, split_pairs
+from data_prep.markers.books import check_books, pairs_from_books, sentences_with_markers
+from data_prep.markers.corpus import clause_tokens, find_corpus, split_pairs
 from data_prep.markers.rules import MARKERS, extract_pairs
 from data_prep.markers.tsv import read_marker_pairs
 from tests.data_prep.treebank import as_parsed, read_sentences
@@ -140,3 +140,33 @@ def test_ready_made_pairs_are_tokenised_sampled_and_split(tmp_path):
     sample = corpus.tokenise("stanza", limit=100, seed=0)
     assert len(sample) == 100
     assert 400 < np.mean([int(word) for word in sample.distinct(0) if word.isdigit()]) < 600
+
+
+def test_a_tokenised_lower_case_book_reads_as_the_written_one():
+    written = "Mr. Lee stayed because I didn't go.\n\"But we've left,\" she said. It rained.\n"
+    passed_round = "mr. lee stayed because i did n't go .\n`` but we 've left , '' she said .\n"
+    found, expected = (
+        [[sentence.lower() for sentence in both] for both in sentences_with_markers(text)]
+        for text in (passed_round + "it rained .\n", written)
+    )
+    assert len(expected) == 2 and found == expected
+
+
+def test_a_stray_byte_costs_one_sentence_and_a_wrong_encoding_is_refused(tmp_path, caplog):
+    book = TextFile(tmp_path / "book.txt")
+    stray = b"He paid \xa345 because he had to. She left when he came.\n"
+    book.path.write_bytes(b"It rained.\n" * 2000 + stray)
+    check_books([book])
+    assert "book.txt, row 2001" in caplog.text
+    text = "".join(line for _, line in book.lines(strict=False))
+    assert list(sentences_with_markers(text)) == [("", "She left when he came.")]
+    book.path.write_bytes(stray * 3)
+    with pytest.raises(InputError, match=r"row 1: .*--encoding"):
+        check_books([book])
+
+
+def test_published_pairs_are_not_cut_a_second_time():
+    written = clause_tokens('We\'ve seen Mr. Lee (a well-known "cook") fall ill.')
+    published = "we 've seen mr. lee -lrb- a well-known `` cook '' -rrb- fall ill ."
+    assert clause_tokens(published) == [token.lower() for token in written]
+    assert written[:5] == ["We", "'ve", "seen", "Mr.", "Lee"] and written[-2:] == ["ill", "."]
