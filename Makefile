@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 # A card with no working driver cannot use the CUDA libraries, so nvidia-smi is the test.
 GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo '[gpu]')
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
-# PyPI's default PyTorch brings gigabytes of CUDA libraries; set TORCH to choose another build.
+# Stanza and PyTorch get a folder of their own, since their CUDA libraries overwrite TensorFlow's.
+# PyPI's default PyTorch brings gigabytes of them; set TORCH to choose another build.
 TORCH ?= torch
+INSTALL_STANZA = $(INSTALL) --upgrade --target $(VENV)/stanza $(TORCH) 'stanza>=1.15,<2'
 
 quote = '$(subst ','\'',$(1))'
 option = $(if $(value $(2)),--$(1) $(call quote,$(value $(2))))
@@ -23,19 +25,20 @@ $(error Name the pairs, as in: make train DATASET=snli, or make train TRAIN=a.cs
 endif
 endif
 
-# Check the inputs first; install the annotator only if the check names one; then run.
+# Install the annotator only if a check of the inputs names one. The run repeats any error.
 define job
-	@missing=$$($(1) $(OPTIONS) --check) && case "$$missing" in \
-	  stanza) echo "Installing Stanza and PyTorch (up to about 3 GB)" >&2; \
-	    $(INSTALL) $(TORCH) -e '.[stanza]' >&2 ;; \
+	@case "$$($(1) $(OPTIONS) --check 2>/dev/null)" in \
+	  stanza:*) echo "Installing Stanza and PyTorch (up to about 3 GB)" >&2; \
+	    $(INSTALL_STANZA) >&2 ;; \
 	  spacy:en_core_web_sm) echo "Fetching spaCy's English pipeline (13 MB)" >&2; \
 	    $(BIN)/python -m spacy download en_core_web_sm >/dev/null 2>&1 || { \
 	      echo "That failed. Run: $(BIN)/python -m spacy download en_core_web_sm" >&2; exit 1; } ;; \
 	esac
-	@$(1) $(OPTIONS) --checked
+	@$(1) $(OPTIONS)
 endef
 
-EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers reward votes sizes recipe race
+EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers transfer reward votes sizes \
+	recipe race
 .PHONY: help demo pretrain train ensemble test lint bench $(EXPERIMENTS)
 help:
 	@echo 'make demo                 set up, then run every stage on a small synthetic sample'
@@ -88,5 +91,6 @@ $(VENV)/.installed: setup.py
 
 $(VENV)/.dev: $(VENV)/.installed
 	@echo 'Installing the test tools, Stanza and PyTorch' >&2
-	@$(INSTALL) $(TORCH) -e '.[dev,stanza]' >&2
+	@$(INSTALL) -e '.[dev]' >&2
+	@$(INSTALL_STANZA) >&2
 	@touch $@

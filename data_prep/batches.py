@@ -75,6 +75,9 @@ class Batcher:
         values = np.concatenate([function(rows) for rows in batches])
         return values[np.argsort(np.concatenate(batches))]
 
+    def map_inputs(self, model: Callable[[Arrays], Any]) -> np.ndarray:
+        return self.map(lambda rows: model(self.inputs(rows)))
+
     def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Tokens [fields, batch, length] and their mask [batch, length]."""
         lengths = self._lengths[rows, side]

@@ -12,10 +12,10 @@ from typing import Self
 import numpy as np
 
 from data_prep.annotators.interface import Tagged
-from data_prep.nli import Pair
+from data_prep.readers.labels import NO_LABEL
+from data_prep.readers.nli import Pair
 
 WORD, LOWER, LEMMA, POS, NER = range(5)  # the rows of `tokens`; marker pairs have only the first
-NO_LABEL = -1
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,9 @@ class PairSet:
         return replace(
             self, sentences=self.sentences[rows], labels=self.labels[rows], votes=self.votes[rows]
         )
+
+    def labelled(self) -> Self:
+        return self.subset(self.labels != NO_LABEL)
 
     def words(self, sentence: int) -> list[str]:
         start, end = self.starts[sentence : sentence + 2]

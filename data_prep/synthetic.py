@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.labels import LABELS
+from data_prep.readers.labels import LABELS
 
 WIDTH = 32
 Groups = dict[str, tuple[str, ...]]

@@ -9,14 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from data_prep.glove import Glove
 from data_prep.pairset import NER, POS, WORD, PairSet
+from data_prep.readers.glove import Glove
 from data_prep.tag_vectors import skip_gram
 
 PADDING, UNKNOWN, RESERVED = 0, 1, 2  # every table starts with these two rows, both zero
 RANDOM = "random"
 _LISTS = ("words", "characters", "pos", "ner")
 _TABLES = ("word_vectors", "pos_vectors", "ner_vectors")
+FILES = ("vocabulary.json", *(f"{name}.npy" for name in _TABLES))
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Vocabulary:
     ner: list[str] = field(default_factory=list)
     pos_vectors: np.ndarray = field(default_factory=lambda: np.zeros((RESERVED, 0), np.float32))
     ner_vectors: np.ndarray = field(default_factory=lambda: np.zeros((RESERVED, 0), np.float32))
+    labels: tuple[str, ...] = ()  # of the pairs that gave it; a run stores them in its settings
 
     @cached_property
     def _ids(self) -> dict[str, dict[str, int]]:

@@ -8,17 +8,12 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 
 from absl import app, logging
 
 from data_prep.errors import InputError
-from dman_tf.commands.arguments import parse_arguments
-
-
-def dispatch(arguments: argparse.Namespace) -> None:
-    module, function = arguments.handler.split(".")
-    getattr(import_module(f"dman_tf.commands.{module}"), function)(arguments)
+from dman_tf import tensorflow_setup
+from dman_tf.commands.arguments import dispatch, parse_arguments
 
 
 def main(
@@ -29,6 +24,7 @@ def main(
     for library in ("gensim", "matplotlib", "fontTools"):
         python_logging.getLogger(library).setLevel(python_logging.ERROR)
     warnings.formatwarning = lambda message, *_, **__: f"dman: warning: {message}\n"
+    tensorflow_setup.fit_to_process()
     try:
         work(arguments)
         sys.stdout.flush()
@@ -39,7 +35,7 @@ def main(
         print(f"dman: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
-        resumes = "; the same command goes on from what was saved" if "limit" in arguments else ""
+        resumes = "; the same command resumes from what was saved" if "limit" in arguments else ""
         with suppress(OSError):  # after a hang-up there is no terminal
             print(f"\ndman: stopped{resumes}", file=sys.stderr)
         return 128 + getattr(stop, "signal_number", signal.SIGINT)
@@ -47,6 +43,10 @@ def main(
 
 
 def run() -> None:
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        sys.exit("dman: standard output is closed, so the results would be lost")
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app.run(main, flags_parser=parse_arguments)
 

@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
 from data_prep.annotators.names import full_name
 from data_prep.errors import InputError, nearest
-from data_prep.labels import LABELS
 from data_prep.markers.rules import MARKERS
+from data_prep.readers.labels import LABELS
 
 NO_ENCODER, RANDOM_ENCODER = "none", "random"
 PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
@@ -22,7 +22,27 @@ Attention = Literal["raw", "softmax"]  # Eq. 7-8
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """The defaults are the paper's. docs/configuration.md explains each key."""
+    """Every setting of a model and its training. The defaults are the paper's.
+
+        Config(epochs=2, use_pos=False)
+        Config.named("fast").replace(annotator="spacy", encoder="none")
+
+    The settings that most people change are below. docs/configuration.md has them all.
+
+    Args:
+        data: the folder that holds SNLI, MultiNLI and GloVe, or that they are downloaded to.
+        annotator: what tokenises and tags text: "stanza", "spacy" or "spacy:blank".
+        word_vectors: "glove", a text file of vectors, or "random".
+        encoder: a pre-training run, "none" for no encoder, or "random" for an untrained one.
+        labels: the names of the labels, if they are not those of NLI.
+        numbered_labels: the names that 0, 1, ... stand for, in pairs whose labels are numbers.
+        limit: train on a seeded sample of this many pairs; 0 for all.
+        hidden: the width of each LSTM direction.
+        epochs, batch_size, optimizer, learning_rate: of NLI training. Those of pre-training
+            start with `dmp_`.
+        ce_weight: the share of the loss that is cross-entropy. The rest is the reward.
+        seed: for first weights, shuffling and dropout.
+    """
 
     # Inputs
     data: str = "data"
@@ -32,6 +52,7 @@ class Config:
     init: str = ""  # a trained model to fine-tune
     labels: tuple[str, ...] = LABELS
     numbered_labels: tuple[str, ...] = ()
+    vote_lists: Literal["auto", "counts", "labels"] = "auto"
     common_words: int = 200_000
     limit: int = 0
     seed: int = 0
@@ -77,6 +98,7 @@ class Config:
     patience_steps: int = 35_000
     patience_epochs: int = 3
     snli_share: float = 0.0
+    freeze_encoder: bool = False
 
     # Marker pre-training
     dmp_optimizer: Literal["sgd", "adam"] = "sgd"
@@ -103,10 +125,11 @@ class Config:
         self._check_together()
 
     @classmethod
-    def named(cls, name: str) -> Self:
+    def named(cls, name: str) -> "Config":
+        """`paper`, `fast`, `quick` or `demo`. `PRESETS` says what each is for."""
         if name not in PRESETS:
             raise InputError(f"unknown config {name!r}; did you mean {nearest(name, PRESETS)}?")
-        return cls().with_settings([PRESETS[name]])
+        return PRESETS[name].config
 
     @property
     def has_pretrained_encoder(self) -> bool:
@@ -151,6 +174,8 @@ class Config:
             raise InputError("only_encoder needs an encoder: name a pre-training run, or random")
         if len(self.labels) < 2 or len(set(map(str.lower, self.labels))) < len(self.labels):
             raise InputError("labels must name two or more different labels")
+        if self.freeze_encoder and self.encoder == NO_ENCODER:
+            raise InputError("freeze_encoder needs an encoder: name a pre-training run, or random")
         if self.dmp_without not in ("", *MARKERS):
             raise InputError(f"dmp_without must be one of {', '.join(MARKERS)}")
         if self.dmp_optimizer == "adam" and self.dmp_learning_rate >= 0.1:
@@ -167,17 +192,6 @@ _BOTH_STAGES = (
     *("data", "annotator", "word_vectors", "common_words", "limit", "seed", "member"),
     *("hidden", "word_dim", "eval_steps", "kernel", "precision"),
 )
-
-PRESETS = {
-    "paper": "",
-    "fast": "optimizer=adam learning_rate=1.5e-3 batch_size=96 averaging=0.1 ce_weight=0.5 "
-    "reward=exact similarity=gated attention=softmax hidden=200 keep=0.8 epochs=6 eval_steps=750 "
-    "dmp_optimizer=adam dmp_learning_rate=2e-3 dmp_epochs=3",
-    "quick": "optimizer=adam learning_rate=1e-3 ce_weight=1 similarity=dot attention=softmax "
-    "hidden=100 epochs=3 dmp_epochs=3",
-    "demo": "annotator=spacy:blank hidden=32 word_dim=32 char_filters=16 epsilon=1e-5 epochs=4 "
-    "dmp_learning_rate=0.5 dmp_epochs=4",
-}
 
 # Numbers must be positive, unless they have a range here.
 _RANGES: dict[str, tuple[float, float]] = {
@@ -245,3 +259,59 @@ def _checked(key: str, kind: Any, value: Any) -> Any:
             closest = min(max(value, low), high)
             raise InputError(f"{key} cannot be {value}; the nearest valid value is {closest}")
     return value
+
+
+class Preset(NamedTuple):
+    purpose: str
+    config: Config
+
+
+PRESETS = {
+    "paper": Preset("The paper's recipe, for reproducing it", Config()),
+    "fast": Preset(
+        "The best recipe that we found: take it for your own pairs",
+        Config(
+            hidden=200,
+            similarity="gated",
+            attention="softmax",
+            ce_weight=0.5,
+            reward="exact",
+            optimizer="adam",
+            learning_rate=1.5e-3,
+            batch_size=96,
+            averaging=0.1,
+            keep=0.8,
+            epochs=6,
+            eval_steps=750,
+            dmp_optimizer="adam",
+            dmp_learning_rate=2e-3,
+            dmp_epochs=3,
+        ),
+    ),
+    "quick": Preset(
+        "A small model with no reward, for a first look at new pairs",
+        Config(
+            hidden=100,
+            similarity="dot",
+            attention="softmax",
+            ce_weight=1,
+            optimizer="adam",
+            learning_rate=1e-3,
+            epochs=3,
+            dmp_epochs=3,
+        ),
+    ),
+    "demo": Preset(
+        "A tiny model for the synthetic sample of `dman demo`",
+        Config(
+            annotator="spacy:blank",
+            hidden=32,
+            word_dim=32,
+            char_filters=16,
+            epsilon=1e-5,
+            epochs=4,
+            dmp_learning_rate=0.5,
+            dmp_epochs=4,
+        ),
+    ),
+}

@@ -14,14 +14,15 @@ from pathlib import Path
 
 from absl import app, flags
 
+from data_prep.datasets import dataset_files
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
-from data_prep.files import files_under
 from data_prep.markers.books import pairs_from_books
-from data_prep.nli import dataset_files, read_labelled_pairs
-from experiments.measure import FIRST_STEP, Measured, measure
-from experiments.report import Report
-from experiments.runner import DMAN, write_pairs
+from data_prep.readers.files import files_under
+from data_prep.readers.nli import read_labelled_pairs
+from experiments.paper.study import DMAN, write_pairs
+from experiments.speed.measure import FIRST_STEP, Measured, measure
+from experiments.speed.report import Report
 
 STAGES = ("training", "pretraining", "prediction", "raw_pairs", "latency", "preparation", "restart")
 DATASETS = ("snli", "multinli")
@@ -139,7 +140,7 @@ class Benchmark:
         return measure(*DMAN, "predict", "--model", self._model(), *arguments)
 
     def _probe(self, *arguments: object) -> tuple[float, Measured]:
-        run = measure(sys.executable, "-m", "experiments.probes", *arguments)
+        run = measure(sys.executable, "-m", "experiments.speed.probes", *arguments)
         return float(run.last_line), run
 
     def _compare(self, stage: str, rate: float, stock: float, run: Measured) -> None:

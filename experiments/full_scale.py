@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from absl import app, flags
 
-from data_prep.labels import LABELS
 from data_prep.markers.rules import MARKERS
-from experiments.measure import FIRST_STEP, measure
-from experiments.report import Report
-from experiments.runner import DMAN
+from data_prep.readers.labels import LABELS
+from experiments.paper.study import DMAN
+from experiments.speed.measure import FIRST_STEP, measure
+from experiments.speed.report import Report
 
 GLOVE_WORDS, MARKER_PAIRS, NLI_PAIRS, PREDICTED_PAIRS = 2_200_000, 6_500_000, 550_000, 1_000_000
 _SCALES = flags.DEFINE_list("scales", ["0.2", "1"], "shares of the real job's size")

@@ -10,11 +10,12 @@ from absl.flags import argparse_flags
 from data_prep.annotators.names import full_name, installed_version
 from dman_tf.cli import main
 from dman_tf.config import Config
-from experiments.ablations import markers, reward, table5, votes
-from experiments.figures import figure2, figure3, sizes
-from experiments.recipes import race, recipe
-from experiments.runner import DMAN, Study
-from experiments.tables import table2, table3, table4
+from experiments.paper.ablations import markers, reward, table5, votes
+from experiments.paper.figures import figure2, figure3, sizes
+from experiments.paper.recipes import race, recipe
+from experiments.paper.study import DMAN, Study
+from experiments.paper.tables import table2, table3, table4
+from experiments.paper.transfer import transfer
 
 _ALL = (
     table2,
@@ -24,6 +25,7 @@ _ALL = (
     figure2,
     figure3,
     markers,
+    transfer,
     reward,
     votes,
     sizes,
@@ -52,10 +54,10 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add("--seeds", type=int, help="runs of each kind (default: 1, and 10 for table4)")
     add("--dataset", choices=("snli", "multinli"), help="for table4 (default: both)")
     add("--out", type=Path, default=Path("runs/experiments"), help="for the runs and results/")
+    add("--more-pairs", default="", metavar="FILE", help="for sizes: a point with these added")
     add("--list", action="store_true", help="print the unfinished runs as commands, and stop")
     # For the Makefile, as on `dman train`.
     add("--check", action="store_true", help=argparse.SUPPRESS)
-    add("--checked", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args(argv[1:])
     if arguments.seeds is None:
         arguments.seeds = 10 if arguments.experiment == "table4" else 1
@@ -73,7 +75,9 @@ def reproduce(arguments: argparse.Namespace) -> None:
             print(full_name(config.annotator))
         return
     corpus = (arguments.corpus, arguments.marker_limit)
-    study = Study(config, arguments.seeds, arguments.out, *corpus, arguments.set)
+    study = Study(
+        config, arguments.seeds, arguments.out, *corpus, arguments.set, arguments.more_pairs
+    )
     if arguments.dataset:
         study.datasets = [arguments.dataset]
     read = EXPERIMENTS[arguments.experiment](study)

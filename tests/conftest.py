@@ -47,15 +47,15 @@ def sample(tmp_path_factory):
 
 @pytest.fixture
 def serve():
-    """Serve a folder on loopback. Returns its URL."""
+    """Serve a folder, or run a handler, on loopback. Returns its URL."""
     servers = []
 
-    class Quiet(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    def start(folder):
-        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)))
+    def start(folder=None, handler=None):
+        quiet = type(
+            "Quiet", (handler or SimpleHTTPRequestHandler,), {"log_message": lambda *_: None}
+        )
+        answer = quiet if handler else partial(quiet, directory=folder)
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), answer))
         threading.Thread(target=servers[-1].serve_forever, args=(0.02,), daemon=True).start()
         return f"http://127.0.0.1:{servers[-1].server_port}"
 

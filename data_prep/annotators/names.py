@@ -10,24 +10,35 @@ from data_prep.errors import InputError, nearest
 
 BLANK = "spacy:blank"
 DEFAULT_SPACY = "spacy:en_core_web_sm"
+# PyTorch's CUDA wheels overwrite TensorFlow's, so Stanza is installed apart from everything else.
+STANZA_HOME = Path(sys.prefix, "stanza")
+STANZA_REQUIREMENT = "stanza>=1.15,<2"
+# Stanza's own default runs character language models, which are slow on a CPU.
+_SHORT_NAMES = {"spacy": DEFAULT_SPACY, "stanza": "stanza:default_fast"}
 
 
 def full_name(name: str) -> str:
-    if name == "spacy":
-        return DEFAULT_SPACY
-    if name == "stanza" or (name.startswith("spacy:") and name != "spacy:"):
-        return name
+    library, _, model = _SHORT_NAMES.get(name, name).partition(":")
+    if library in _SHORT_NAMES and model:
+        return f"{library}:{model}"
     raise InputError(
-        f"unknown annotator {name!r}; did you mean {nearest(name, ('stanza', 'spacy', BLANK))}?"
+        f"unknown annotator {name!r}; did you mean {nearest(name, (*_SHORT_NAMES, BLANK))}?"
     )
+
+
+def is_stanza(name: str) -> bool:
+    return full_name(name).startswith("stanza:")
 
 
 def installed_version(name: str) -> str | None:
     """The version of the annotator and its model, read without importing either."""
-    library, _, pipeline = full_name(name).partition(":")
+    if is_stanza(name):
+        found = metadata.distributions(name="stanza", path=[str(STANZA_HOME), *sys.path])
+        return next((f"stanza {each.version}" for each in found), None)
+    pipeline = full_name(name).partition(":")[2]
     try:
-        version = f"{library} {metadata.version(library)}"
-        if pipeline in ("", "blank"):
+        version = f"spacy {metadata.version('spacy')}"
+        if pipeline == "blank":
             return version
         if (meta := Path(pipeline) / "meta.json").is_file():
             return f"{version}, model {json.loads(meta.read_bytes()).get('version')}"
@@ -42,8 +53,10 @@ def installed_version(name: str) -> str | None:
 def require_installed(name: str) -> str:
     if version := installed_version(name):
         return version
-    pipeline = full_name(name).partition(":")[2]
-    command = ["spacy", "download", pipeline] if pipeline else ["pip", "install", "stanza"]
+    if is_stanza(name):
+        command = ["pip", "install", "--target", str(STANZA_HOME), STANZA_REQUIREMENT]
+    else:
+        command = ["spacy", "download", full_name(name).partition(":")[2]]
     line = shlex.join([sys.executable, "-m", *command])
     raise InputError(f"the annotator {name} is not installed; run: {line}")
 

@@ -1,11 +1,7 @@
 """Annotators in processes of their own: both libraries load PyTorch where it is installed, and
 PyTorch cannot safely share a process with TensorFlow."""
 
-import os
-import signal
 import sys
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -14,9 +10,17 @@ from typing import Any, Self, TypeVar
 
 import loky
 
-from data_prep.annotators.interface import Backend, Tagged
-from data_prep.annotators.names import BLANK, DEFAULT_SPACY, full_name, require_installed
+from data_prep.annotators.interface import Backend, Parsed, Tagged
+from data_prep.annotators.names import (
+    BLANK,
+    DEFAULT_SPACY,
+    STANZA_HOME,
+    full_name,
+    is_stanza,
+    require_installed,
+)
 from data_prep.errors import InputError
+from data_prep.processes import Worker
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -30,13 +34,14 @@ class AnnotatorPool:
         self.name = full_name(name)
         self.version = require_installed(name)
         # Stanza spreads one process over the cores; spaCy needs a process for each.
-        stanza = self.name == "stanza"
+        stanza = is_stanza(name)
+        self._paths = [str(STANZA_HOME)] if stanza else []
         self._size = 1 if stanza else loky.cpu_count()
         threads = str(loky.cpu_count() if stanza else 1)
         self._environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
         if not use_gpu:
             self._environment["CUDA_VISIBLE_DEVICES"] = ""
-        self._workers: list[loky.ProcessPoolExecutor] = []
+        self._workers: list[Worker] = []
 
     def map(
         self,
@@ -65,23 +70,19 @@ class AnnotatorPool:
             self.close()
             raise InputError(
                 f"the {self.name} annotator's process died, perhaps for lack of memory; "
-                "run the command again to go on"
+                "run the command again to resume"
             ) from None
 
     def _submit(
         self, task: Callable[[Backend, Job], Result], job: Job, worker: int
     ) -> Future[Result]:
         while worker >= len(self._workers):
-            self._workers.append(
-                loky.ProcessPoolExecutor(
-                    1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
-                )
-            )
+            self._workers.append(Worker(self._environment, self._paths))
         return self._workers[worker].submit(_run, self.name, task, job)
 
     def close(self) -> None:
         while self._workers:
-            self._workers.pop().shutdown(kill_workers=True)
+            self._workers.pop().close()
 
     def __enter__(self) -> Self:
         return self
@@ -97,16 +98,8 @@ def tag(backend: Backend, texts: list[str]) -> list[Tagged]:
     return [sentence if sentence.words else _BLANK_TOKEN for sentence in sentences]
 
 
-def _start_worker(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C and ends this process
-    sys.stdout = sys.stderr  # the parent's standard output is for results
-
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+def parse(backend: Backend, texts: list[str]) -> list[Parsed]:
+    return backend.parse(texts)
 
 
 def _run(name: str, task: Callable[[Backend, Any], Any], job: Any) -> Any:
@@ -115,10 +108,10 @@ def _run(name: str, task: Callable[[Backend, Any], Any], job: Any) -> Any:
 
 @cache
 def _backend(name: str) -> Backend:
-    if name == "stanza":
+    if is_stanza(name):
         from data_prep.annotators.stanza_backend import StanzaBackend
 
-        return StanzaBackend()
+        return StanzaBackend(name.removeprefix("stanza:"))
     if name in (BLANK, DEFAULT_SPACY):
         # spaCy imports PyTorch wherever it is installed, for seconds, and these never use it.
         sys.modules["torch"] = None  # type: ignore[assignment]

@@ -10,7 +10,8 @@ from data_prep.errors import InputError
 
 
 class StanzaBackend:
-    def __init__(self) -> None:
+    def __init__(self, package: str) -> None:
+        self._package = package
         self._loaded: dict[str, Any] = {}
 
     def tag(self, texts: Sequence[str]) -> list[Tagged]:
@@ -37,23 +38,25 @@ class StanzaBackend:
 
     def _run(self, processors: str, texts: Sequence[str]) -> list[list[Any]]:
         if processors not in self._loaded:
-            self._loaded[processors] = _pipeline(processors)
+            self._loaded[processors] = _pipeline(self._package, processors)
         documents = self._loaded[processors].bulk_process(list(texts)) if texts else []
         return [list(document.iter_words()) for document in documents]
 
 
-def _pipeline(processors: str) -> Any:
+def _pipeline(package: str, processors: str) -> Any:
     try:
         return stanza.Pipeline(
             "en",
+            package=package,
             processors=processors,
             tokenize_no_ssplit=True,
             # Goes to the network only for files that are missing.
             download_method=stanza.DownloadMethod.REUSE_RESOURCES,
             logging_level="ERROR",
         )
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise InputError(
-            f"Stanza's English models could not be loaded or downloaded ({type(error).__name__}); "
-            "point STANZA_RESOURCES_DIR at a copy, or train with ANNOTATOR=spacy"
+            f"Stanza's English package {package} could not be loaded or downloaded "
+            f"({type(error).__name__}); point STANZA_RESOURCES_DIR at a copy, or train with "
+            "ANNOTATOR=spacy"
         ) from None

@@ -12,8 +12,8 @@ from data_prep.annotators.interface import Backend
 from data_prep.annotators.names import cache_key
 from data_prep.annotators.pool import AnnotatorPool
 from data_prep.cache import Store, cache_path
-from data_prep.files import NOT_TEXT, TextFile
 from data_prep.markers.rules import MARKERS, MarkerPair, extract_pairs
+from data_prep.readers.files import NOT_TEXT, InputFile
 from data_prep.text import plain_typography
 
 RULES_VERSION = 2  # raise it when the same book would give other pairs
@@ -34,8 +34,8 @@ _MARKER = re.compile(
 )
 
 
-def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[MarkerPair]:
-    """Pairs in reading order. Each passage is cached, so a stopped job goes on where it was."""
+def pairs_from_books(books: Iterable[InputFile], annotator: str) -> Iterator[MarkerPair]:
+    """Pairs in reading order. Each passage is cached, so a stopped job resumes where it was."""
     keys: deque[str] = deque()
     with (
         closing(Store(cache_path("books", RULES_VERSION, *cache_key(annotator)))) as store,
@@ -56,7 +56,7 @@ def pairs_from_books(books: Iterable[TextFile], annotator: str) -> Iterator[Mark
                 yield MarkerPair(*line.split("\t"))
 
 
-def check_books(books: Iterable[TextFile]) -> None:
+def check_books(books: Iterable[InputFile]) -> None:
     """Among thousands of books, a stray byte costs its sentence. A wrong encoding is refused."""
     faults, faulty_lines, lines = [], 0, 0
     for book in books:
@@ -95,7 +95,7 @@ def _with_capitals(passage: str) -> str:
     return _LOWER_CASE_START.sub(lambda start: start[0].title(), passage)
 
 
-def _passages(book: TextFile) -> Iterator[str]:
+def _passages(book: InputFile) -> Iterator[str]:
     """Pieces of a book, cut between paragraphs where it has them."""
     lines, size = [], 0
     for _, line in book.lines(strict=False):

@@ -1,16 +1,18 @@
 """A pre-training corpus, of books or of ready-made pairs, as tokenised and split pairs."""
 
+import os
 import random
 import re
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +21,13 @@ from data_prep.annotators.interface import Backend
 from data_prep.annotators.pool import AnnotatorPool
 from data_prep.downloads import CORPUS_ADVICE, DataFolder
 from data_prep.errors import InputError
-from data_prep.files import TextFile, extension, files_under
 from data_prep.markers.books import RULES_VERSION, check_books, pairs_from_books
+from data_prep.markers.ready_made import TUPLE_FIELDS, read_marker_pairs
 from data_prep.markers.rules import MARKERS, MarkerPair
-from data_prep.markers.tsv import read_marker_pairs
 from data_prep.pairset import PairSet, string_numbers
 from data_prep.progress import progress
+from data_prep.readers.files import InputFile, extension, files_under
+from data_prep.readers.records import Source, as_source
 
 _CHUNK = 20_000
 _MIN_PAIRS = 20
@@ -34,14 +37,15 @@ _TREEBANK = {"``": '"', "''": '"', "`": "'", "-lrb-": "(", "-rrb-": ")"}
 
 @dataclass(frozen=True)
 class Corpus:
-    files: list[TextFile]
+    files: Sequence[Any]  # books are files; ready-made pairs are any `Source`
     is_books: bool
     is_published: bool = False
+    keeps_tokens: bool = True  # see `clause_tokens`
 
     def method(self, annotator: str) -> list[object]:
         """All but the files that decides the pairs."""
         parser = names.cache_key(annotator) if self.is_books else []
-        return [RULES_VERSION, parser, names.cache_key(names.BLANK)]
+        return [RULES_VERSION, self.keeps_tokens, parser, names.cache_key(names.BLANK)]
 
     def check(self) -> None:
         """Read the files that are here, so that a fault shows before long work."""
@@ -62,9 +66,9 @@ class Corpus:
             rows = chain.from_iterable(map(self._ready_made, self.files))
             pairs = progress(rows, "Reading pairs", "pairs")
             pairs = _reservoir(pairs, limit, seed) if limit else pairs
-        return tokenise_pairs(pairs)
+        return tokenise_pairs(pairs, keeps_tokens=self.keeps_tokens)
 
-    def _ready_made(self, file: TextFile) -> Iterator[MarkerPair]:
+    def _ready_made(self, file: Source) -> Iterator[MarkerPair]:
         try:
             yield from read_marker_pairs(file)
         except InputError as error:
@@ -73,14 +77,16 @@ class Corpus:
             raise
 
 
-def find_corpus(corpus: str, data: DataFolder) -> Corpus:
+def find_corpus(corpus: Any, data: DataFolder, name: str = "corpus") -> Corpus:
     """The named corpus; else the data folder's `novels/`; else DisSent's published pairs."""
+    if not isinstance(corpus, str | os.PathLike):
+        return Corpus([as_source(corpus, name, TUPLE_FIELDS)], is_books=False)
     if not corpus and not (data.root / "novels").is_dir():
         files = [data.find(f"dissent_{split}") for split in ("train", "valid", "test")]
         return Corpus(files, is_books=False, is_published=True)
     path = Path(corpus) if corpus else data.root / "novels"
     if path.is_file():
-        return Corpus([TextFile(path)], is_books=extension(path) == ".txt")
+        return Corpus([InputFile(path)], is_books=extension(path) == ".txt")
     if not path.is_dir():
         raise InputError(f"the corpus {path} does not exist")
     books, tables = files_under(path, ".txt"), files_under(path, ".tsv")
@@ -104,7 +110,9 @@ def split_pairs(pairs: PairSet, seed: int) -> dict[str, PairSet]:
     return {name: pairs.subset(mask) for name, mask in masks.items()}
 
 
-def tokenise_pairs(pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = None) -> PairSet:
+def tokenise_pairs(
+    pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = None, keeps_tokens: bool = True
+) -> PairSet:
     strings = string_numbers()
     tokens, lengths, labels = array("i"), array("i", [0]), array("i")
     stream = iter(pairs)
@@ -115,7 +123,7 @@ def tokenise_pairs(pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = Non
             yield [clause for pair in chunk for clause in pair[:2]]
 
     with nullcontext(pool) if pool else AnnotatorPool(names.BLANK) as workers:
-        for words, positions, counts in workers.map(_tokenise, jobs()):
+        for words, positions, counts in workers.map(partial(_tokenise, keeps_tokens), jobs()):
             numbers = np.array([strings[word] for word in words], np.int32)
             tokens.frombytes(numbers[positions].tobytes())
             lengths.extend(counts)
@@ -129,17 +137,19 @@ def tokenise_pairs(pairs: Iterable[MarkerPair], pool: AnnotatorPool | None = Non
     )
 
 
-def _tokenise(_: Backend, clauses: list[str]) -> tuple[list[str], np.ndarray, list[int]]:
+def _tokenise(
+    keeps_tokens: bool, _: Backend, clauses: list[str]
+) -> tuple[list[str], np.ndarray, list[int]]:
     """The distinct words, each token's position among them, and each clause's length."""
-    sentences = [clause_tokens(text) or [""] for text in clauses]
+    sentences = [clause_tokens(text, keeps_tokens) or [""] for text in clauses]
     words = string_numbers()
     positions = np.fromiter(map(words.__getitem__, chain.from_iterable(sentences)), np.int32)
     return list(words), positions, list(map(len, sentences))
 
 
-def clause_tokens(text: str) -> list[str]:
+def clause_tokens(text: str, keeps_tokens: bool = True) -> list[str]:
     """As NLI text is cut. A clause whose last mark stands apart has been cut once already."""
-    is_tokenised = text.endswith((" .", " !", " ?"))
+    is_tokenised = keeps_tokens and text.endswith((" .", " !", " ?"))
     return [token for word in text.split() for token in _split_word(word, is_tokenised)]
 
 

@@ -1,1 +1,1 @@
-"""What each `dman` command does. Each checks its input before it imports TensorFlow."""
+"""The `dman` commands: they parse arguments, call the library and print."""

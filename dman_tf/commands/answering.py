@@ -2,39 +2,28 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from absl import logging
-
 from data_prep.errors import InputError
-from data_prep.files import TextFile
-from data_prep.labels import TWO_WAY
-from data_prep.nli import Pair, labels_of, read_labelled_pairs, read_pairs
 from data_prep.progress import progress
+from data_prep.readers.files import InputFile
+from data_prep.readers.nli import Pair, read_pairs
 from data_prep.text import clean_sentence
 from dman_tf.commands.arguments import reading
 from dman_tf.commands.output import print_answers, print_scores
-from dman_tf.config import Config
-from dman_tf.evaluation import Answers, in_two_ways, score
-from dman_tf.predictor import Prediction, Predictor
-from dman_tf.runs import Run
-from dman_tf.runtime import start_tensorflow
+from dman_tf.config import parse_settings
+from dman_tf.inference.predictor import Predictor
+from dman_tf.runs.folder import Run
 
-_AFTER_TRAINING = ("kernel", "precision", "numbered_labels")
-_FEW_PAIRS = 100  # up to here, tracing a graph costs more than it saves
+_HARDWARE, _READING = ("kernel", "precision"), ("numbered_labels", "vote_lists")
 
 
 def evaluate(arguments: Namespace) -> None:
-    run, config = _open_model(arguments)
-    file, numbered = TextFile.given(arguments.file, **reading(arguments)), config.numbered_labels
-    labels = TWO_WAY if arguments.two_way else labels_of(file, config.labels, numbered)
-    pairs = read_labelled_pairs(file, labels, numbered)
-    answers: Answers = _answers(run, config, arguments, pairs, len(pairs))
-    if labels != config.labels:
-        logging.info("Scoring entailment against the rest")
-        answers = in_two_ways(config.labels, answers)
-    report = score(labels, answers)
+    given = {key: value for key, value in parse_settings(arguments.set).items() if key in _READING}
+    with _predictor(arguments) as predictor:
+        file = InputFile.given(arguments.file, **reading(arguments))
+        report = predictor.evaluate(file, arguments.two_way, **given)
     if arguments.json:
         print(json.dumps(report))
     else:
@@ -42,18 +31,19 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    run, config = _open_model(arguments)
-    needs_ids = arguments.format == "kaggle"
-    pairs, total = given_pairs(arguments, "premise", "hypothesis", needs_ids)
-    print_answers(_answers(run, config, arguments, pairs, total), config.labels, arguments.format)
+    with _predictor(arguments) as predictor:
+        pairs, total = given_pairs(arguments, "premise", "hypothesis", arguments.format == "kaggle")
+        answers = predictor.stream(pairs)
+        shown = progress(answers, "Predicting", "pairs", total=total, disable=total == 1)
+        print_answers(shown, predictor.labels, arguments.format)
 
 
 def explain(arguments: Namespace) -> None:
-    from dman_tf.plots import explanation_figure, save_figure
+    from dman_tf.inference.drawing import explanation_figure  # Matplotlib is slow to import
+    from dman_tf.plotting import save_figure
 
-    texts = [clean_sentence(vars(arguments)[role], role) for role in ("premise", "hypothesis")]
-    with _predictor(*_open_model(arguments), arguments) as predictor:
-        explanation = predictor.explain(*texts)
+    with _predictor(arguments) as predictor:
+        explanation = predictor.explain(arguments.premise, arguments.hypothesis)
     save_figure(explanation_figure(explanation), Path(arguments.out))
     print(json.dumps(explanation.prediction))
 
@@ -67,7 +57,7 @@ def given_pairs(
         one, other = (clean_sentence(vars(arguments)[role], role) for role in (first, second))
         first_pass = pairs = [Pair(one, other)]
     else:
-        file = TextFile.given(arguments.file, **reading(arguments))
+        file = InputFile.given(arguments.file, **reading(arguments))
         first_pass, pairs = read_pairs(file), read_pairs(file)  # type: ignore[assignment]
     total = 0
     for total, pair in enumerate(first_pass, 1):  # a bad row shows before any output
@@ -76,22 +66,10 @@ def given_pairs(
     return pairs, total
 
 
-def _open_model(arguments: Namespace) -> tuple[Run, Config]:
-    run = Run.open(Path(arguments.model), "dman")
-    base = run.config.replace(kernel="auto", precision="auto")
-    config = base.with_settings(arguments.set)
-    if config.replace(**{key: getattr(base, key) for key in _AFTER_TRAINING}) != base:
-        raise InputError(f"for a trained model, --set takes only {', '.join(_AFTER_TRAINING)}")
-    return run, config
-
-
-def _predictor(run: Run, config: Config, arguments: Namespace) -> Predictor:
-    return Predictor(run, arguments.annotator, start_tensorflow, config.kernel, config.precision)
-
-
-def _answers(
-    run: Run, config: Config, arguments: Namespace, pairs: Iterable[Pair], total: int
-) -> Iterator[tuple[Pair, Prediction]]:
-    with _predictor(run, config, arguments) as predictor:
-        answers = predictor.stream(pairs, trace=total > _FEW_PAIRS)
-        yield from progress(answers, "Predicting", "pairs", total=total, disable=total == 1)
+def _predictor(arguments: Namespace) -> Predictor:
+    run, given = Run.open(Path(arguments.model), "dman"), parse_settings(arguments.set)
+    if any(
+        given[key] != getattr(run.config, key) for key in given.keys() - {*_HARDWARE, *_READING}
+    ):
+        raise InputError(f"for a trained model, --set takes only {', '.join(_HARDWARE + _READING)}")
+    return Predictor(run, arguments.annotator, *(given.get(key, "auto") for key in _HARDWARE))

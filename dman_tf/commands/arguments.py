@@ -1,14 +1,25 @@
 """The commands and their flags."""
 
 import argparse
+from importlib import import_module
 from typing import Any
 
 from absl.flags import argparse_flags
 
-from data_prep.columns import NAMEABLE
+from data_prep.readers.columns import NAMEABLE
 from dman_tf.config import PRESETS, PRETRAINED
 
-_FILE = "JSON, JSON Lines, TSV or CSV, plain or gzipped; - for standard input"
+_FILE = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx; - for standard input"
+_SINGLE = ("model", "train", "dev", "dataset", "corpus", "premise", "hypothesis", "first", "second")
+
+
+class _Once(argparse.Action):
+    """A repeated flag overrides, except where someone could expect both to be used."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: Any = None) -> None:
+        if self.dest in _SINGLE and getattr(namespace, self.dest) not in (self.default, value):
+            parser.error(f"{flag} was given twice, and takes only one")
+        setattr(namespace, self.dest, value)
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
@@ -25,6 +36,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
             name, help=purpose, description=purpose, inherited_absl_flags=None
         )
         each.set_defaults(handler=handler)
+        each.register("action", None, _Once)
         for add_group in groups:
             add_group(each)
         return each.add_argument
@@ -75,8 +87,13 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     return arguments
 
 
+def dispatch(arguments: argparse.Namespace) -> None:
+    module, function = arguments.handler.split(".")
+    getattr(import_module(f"dman_tf.commands.{module}"), function)(arguments)
+
+
 def reading(arguments: argparse.Namespace) -> dict[str, Any]:
-    """How to read the user's files, as fields of a `TextFile`."""
+    """How to read the user's files, as fields of a `InputFile`."""
     named = ((field, vars(arguments).get(f"{field}_column")) for field in NAMEABLE)
     return {"encoding": arguments.encoding, "columns": tuple(n for n in named if n[1])}
 
@@ -91,6 +108,8 @@ def _conflict(given: dict[str, Any]) -> str:
             absent = [given[part] for part in parts].count(None)
             if absent != (0 if given[whole] is None else 2):
                 return f"give either {flag}, or both --{parts[0]} and --{parts[1]}"
+    if given.get("train") == given.get("dev") == "-":
+        return "only one of --train and --dev can be standard input"
     if given.get("init") and given.get("encoder"):
         return "--init brings its own encoder, so leave --encoder out"
     return "an ensemble needs --seeds 2 or more" if given.get("seeds", 2) < 2 else ""
@@ -99,8 +118,12 @@ def _conflict(given: dict[str, Any]) -> str:
 def _job(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", metavar="DIR", help="the data folder (default: data)")
-    add("--annotator", help="stanza (default), spacy, spacy:PIPELINE, spacy:blank")
-    add("--config", help=f"{', '.join(PRESETS)} (default: paper)")
+    add("--annotator", help="stanza (default), stanza:PACKAGE, spacy, spacy:PIPELINE, spacy:blank")
+    add(
+        "--config",
+        help=" ".join(f"{name}: {p.purpose}." for name, p in PRESETS.items())
+        + " The default is paper",
+    )
     add("--limit", type=int, metavar="PAIRS", help="train on a seeded sample")
     add("--restart", action="store_true", help="move any run in the folder aside, and start anew")
     add(
@@ -108,8 +131,6 @@ def _job(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="only check the inputs, list the stages, and print any annotator to install",
     )
-    # The Makefile has just shown the stages, by --check.
-    add("--checked", action="store_true", help=argparse.SUPPRESS)
     _settings(parser)
     _encoding(parser)
 

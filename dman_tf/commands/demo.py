@@ -6,8 +6,7 @@ from pathlib import Path
 from absl import logging
 
 from data_prep.synthetic import write_sample
-from dman_tf.cli import dispatch
-from dman_tf.commands.arguments import parse_arguments
+from dman_tf.commands.arguments import dispatch, parse_arguments
 
 _PAIR = ("A dog is running in the park.", "The animal is sleeping.")
 

@@ -5,40 +5,32 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from data_prep.errors import InputError
-from data_prep.files import TextFile
-from data_prep.markers.rules import MARKERS
+from data_prep.readers.files import InputFile
 from data_prep.text import clean_sentence
 from dman_tf.commands.answering import given_pairs
 from dman_tf.commands.output import print_answers
-from dman_tf.encoder import Encoder
-from dman_tf.runs import Run
-from dman_tf.runtime import start_tensorflow
+from dman_tf.inference.marker_predictor import load_encoder
 
 
 def marker(arguments: Namespace) -> None:
-    run = Run.open(Path(arguments.model), "dmp")
-    pairs, _ = given_pairs(arguments, "first", "second")
-    start_tensorflow()
-    with Encoder(run) as encoder:
-        print_answers(encoder.stream(pairs), MARKERS)
+    with load_encoder(arguments.model) as encoder:
+        pairs, _ = given_pairs(arguments, "first", "second")
+        print_answers(encoder.stream(pairs), encoder.labels)
 
 
 def embed(arguments: Namespace) -> None:
-    run = Run.open(Path(arguments.model), "dmp")
-    file = TextFile.given(arguments.file, encoding=arguments.encoding)
-    deque(_sentences(file), 0)  # a bad row shows before any output
-    start_tensorflow()
-    with Encoder(run) as encoder:
+    with load_encoder(arguments.model) as encoder:
+        file = InputFile.given(arguments.file, encoding=arguments.encoding)
+        deque(_sentences(file), 0)  # a bad row shows before any output
         sentences = _sentences(file)
         while chunk := list(islice(sentences, 1_000)):
             for text, vector in zip(chunk, encoder.embed(chunk), strict=True):
                 print(json.dumps({"sentence": text, "vector": vector.tolist()}))
 
 
-def _sentences(file: TextFile) -> Iterator[str]:
+def _sentences(file: InputFile) -> Iterator[str]:
     for row, line in file.lines():
         try:
             yield clean_sentence(line, "sentence")

@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from data_prep.errors import InputError
+from dman_tf import tensorflow_setup
 from dman_tf.commands.output import print_table
 from dman_tf.config import PRESETS, Config
-from dman_tf.runs import KINDS, Run
-from dman_tf.runtime import start_tensorflow
+from dman_tf.runs.folder import KINDS, Run
 
 
 def info(arguments: Namespace) -> None:
@@ -17,7 +17,7 @@ def info(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps({**facts, "config": run.config.to_dict(), "metrics": metrics}))
         return
-    results = facts.get("results", {})
+    results = run.results
     changes = {name: run.config.changes_from(Config.named(name), facts["kind"]) for name in PRESETS}
     preset = min(changes, key=lambda name: len(changes[name]))
     steps = results.get("steps", metrics[-1]["step"] if metrics else 0)
@@ -27,9 +27,10 @@ def info(arguments: Namespace) -> None:
         "Labels": ", ".join(facts["labels"]),
         "Configuration": " ".join([preset, *changes[preset]]),
         "Annotator": "{name} ({version})".format(**facts["annotator"]),
-        "Known words": f"{len(run.vocabulary().words):,}",
+        "Known words": f"{len(run.vocabulary.words):,}",
         **{f"File: {split}": name for split, name in facts.get("sources", {}).items()},
         "Training": "" if run.members else state,
+        "Stopped early": results.get("stopped_early"),
         "Training pairs": "train_pairs" in results and f"{results['train_pairs']:,}",
         "Minutes": results.get("seconds") and f"{results['seconds'] / 60:.1f}",
         "Temperature": "temperature" in results and f"{results['temperature']:.3f}",
@@ -48,8 +49,8 @@ def export(arguments: Namespace) -> None:
     run, out = Run.open(Path(arguments.model), "dman"), Path(arguments.out).resolve()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{arguments.out} exists; choose a new folder (--out)")
-    start_tensorflow()
-    from dman_tf.export import export
+    tensorflow_setup.before_import()
+    from dman_tf.inference.export import export
 
     export(run, out)
     print(json.dumps({"saved_model": arguments.out, "labels": run.config.labels}))

@@ -11,25 +11,31 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dman_tf.evaluation import Answers
+from dman_tf.inference.evaluation import Answers
 
 
 def print_answers(answers: Answers, labels: Sequence[str], style: str = "jsonl") -> None:
     if style == "jsonl":
         for pair, prediction in answers:
-            print(json.dumps(prediction if pair.id in (None, "") else prediction | {"id": pair.id}))
+            known = {"id": pair.id, "row": pair.row}.items()
+            print(json.dumps(prediction | {k: v for k, v in known if v not in (None, "")}))
         return
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    header = ["id", "label", *(f"probability_{label}" for label in labels)]
+    header = ["id", "label", *(f"probability_{label}" for label in labels), "row"]
     header = ["pairID", "gold_label"] if style == "kaggle" else header
     writer.writerow(header)
     for pair, prediction in answers:
         cells = [_inert(pair.id), _inert(prediction["label"])]
-        writer.writerow([*cells, *prediction["probabilities"].values()][: len(header)])
+        writer.writerow([*cells, *prediction["probabilities"].values(), pair.row][: len(header)])
 
 
 def print_scores(report: dict[str, Any]) -> None:
     print(f"Accuracy {report['accuracy']:.2%} on {report['pairs']:,} pairs")
+    if merged := report.get("two_way"):
+        print(
+            f"Accuracy {merged['accuracy']:.2%} as entailment against the rest: no pair is a "
+            "contradiction, so neutral may mean not entailed"
+        )
     print(f"Expected calibration error {report['calibration_error']:.4f}")
     if report["vote_divergence"] is not None:
         print(f"KL divergence from the annotators' votes {report['vote_divergence']:.4f}")

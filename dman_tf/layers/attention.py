@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from dman_tf.config import Attention, Similarity
 from dman_tf.layers.base import Layer, product
-from dman_tf.layers.packing import Packing, take
+from dman_tf.layers.packing import Packing, add_into, take
 from dman_tf.layers.pairing import PaddedPairs, over_pairs
 
 
@@ -23,6 +23,7 @@ class SimilarityAttention(Layer):
     def build(self, input_shape: tuple[None, int]) -> None:
         """Every weight is made here, those of sub-layers too: the optimiser is built next."""
         width = input_shape[1]
+        self.output_shape = (None, None, width)
         if self.similarity == "paper":
             # It starts as a scaled dot product. From random signs, AdaDelta spends thousands of
             # steps before like words attend to each other.
@@ -55,9 +56,9 @@ class SimilarityAttention(Layer):
         match self.similarity:
             case "paper":  # term by term, so that the concatenation is never built
                 v_p, v_u, v_pu, v_r = tf.split(self.v1, [width, width, width, 4 * width])
-                of_p = tf.tensordot(p, v_p, 1)[:, :, None]
-                of_u = tf.tensordot(u, v_u, 1)[:, None, :]
-                of_r = tf.tensordot(r, v_r, 1)[:, None, None]
+                of_p = _dot(p, v_p)[:, :, None]
+                of_u = _dot(u, v_u)[:, None, :]
+                of_r = _dot(r, v_r)[:, None, None]
                 return tf.matmul(p * v_pu, u, transpose_b=True) + of_p + of_u + of_r
             case "dot":
                 return tf.matmul(p, u, transpose_b=True)
@@ -82,6 +83,7 @@ class LocalInference(Layer):
     def __init__(self, units: int, precision: str = "float32", **options: Any) -> None:
         super().__init__(**options)
         self.units, self.precision = units, precision
+        self.output_shape = (None, None, units)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.kernel = self.add_kernel("kernel", 4 * input_shape[1], self.units)
@@ -99,19 +101,25 @@ class AttentionPooling(Layer):
     """Eq. 11: a weighted mean of each sentence, by v2 for premises and v3 for hypotheses."""
 
     def build(self, input_shape: tuple[None, int]) -> None:
+        self.output_shape = (None, input_shape[1])
         self.v2 = self.add_kernel("v2", input_shape[1], 1)
         self.v3 = self.add_kernel("v3", input_shape[1], 1)
 
     def call(self, packing: Packing, x: tf.Tensor) -> list[tf.Tensor]:
         """[tokens, width] to the premises' and the hypotheses' [batch, width]."""
         segments = (packing.sentence, packing.sentence_count)
-        return tf.split(tf.math.unsorted_segment_sum(self.shares(packing, x) * x, *segments), 2)
+        return tf.split(add_into(self.shares(packing, x) * x, *segments), 2)
 
     def shares(self, packing: Packing, x: tf.Tensor) -> tf.Tensor:
         """[tokens, 1]: a softmax over each sentence."""
         sentence, count = packing.sentence, packing.sentence_count
         by_v2, by_v3 = tf.split(x @ tf.concat([self.v2, self.v3], 1), 2, 1)
-        scores = tf.where((sentence < count // 2)[:, None], by_v2, by_v3)  # [tokens, 1]
+        scores = tf.where(packing.is_premise, by_v2, by_v3)  # [tokens, 1]
         peaks = tf.stop_gradient(tf.math.unsorted_segment_max(scores, sentence, count))
         weights = tf.exp(scores - take(peaks, sentence))
-        return weights / take(tf.math.unsorted_segment_sum(weights, sentence, count), sentence)
+        return weights / take(add_into(weights, sentence, count), sentence)
+
+
+def _dot(x: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
+    """Along the last axis. `tf.tensordot` would send its shapes to a GPU and back."""
+    return tf.reshape(tf.reshape(x, [-1, v.shape[0]]) @ v[:, None], tf.shape(x)[:-1])

@@ -10,6 +10,8 @@ import tensorflow as tf
 class Layer(keras.layers.Layer):
     """Stays in float32 under any global policy, and draws its first weights from a seed."""
 
+    output_shape: tuple[int | None, ...]  # for `summary`, as if tokens were padded
+
     def __init__(self, name: str | None = None, seed: int = 0, **options: Any) -> None:
         super().__init__(name=name, **(options | {"dtype": "float32"}))
         self.seed = seed

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dman_tf.hardware import Hardware
 from dman_tf.layers.base import Layer, product
+from dman_tf.layers.hardware import Hardware
 from dman_tf.layers.packing import Packing, take
 from dman_tf.layers.recurrence import lstm_states
 
@@ -21,6 +21,7 @@ class BiLSTM(Layer):
     def __init__(self, units: int, hardware: Hardware, **options: Any) -> None:
         super().__init__(**options)
         self.units, self.hardware = units, hardware
+        self.output_shape = (None, None, 2 * units)
         self.forward, self.backward = self._lstm("forward"), self._lstm("backward")
 
     def build(self, input_shape: tuple[None, int]) -> None:
@@ -41,9 +42,8 @@ class BiLSTM(Layer):
         """
         run = self._packed if self.hardware.kernel == "packed" else self._padded
         forward = run(self.forward, packing, packing.word, by_word, by_token)
-        mirrored_word = tf.gather(packing.word, packing.mirror)
         mirrored = [take(part, packing.mirror) for part in by_token]
-        backward = run(self.backward, packing, mirrored_word, by_word, mirrored)
+        backward = run(self.backward, packing, packing.mirrored_word, by_word, mirrored)
         return tf.concat([forward, take(backward, packing.mirror)], 1)
 
     def _packed(
@@ -72,7 +72,7 @@ class BiLSTM(Layer):
         by_token: Sequence[tf.Tensor],
     ) -> tf.Tensor:
         inputs = tf.concat([*(take(part, word) for part in by_word), *by_token], 1)
-        states = lstm(packing.unpack(inputs), mask=packing.mask())
+        states = lstm(packing.unpack(inputs), mask=packing.mask)
         return packing.pack(tf.cast(states, tf.float32))
 
     def _lstm(self, name: str) -> keras.layers.LSTM:
@@ -98,6 +98,7 @@ class SentenceEncoder(Layer):
     def __init__(self, units: int, hardware: Hardware, **options: Any) -> None:
         super().__init__(**options)
         self.bilstm = BiLSTM(units, hardware, name="bilstm", seed=self.seed)
+        self.output_shape = (None, 4 * units)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.bilstm.build(input_shape)
@@ -106,7 +107,6 @@ class SentenceEncoder(Layer):
         """[words, width] to r for the first and second sentences, each [batch, 4 * units]."""
         states = self.bilstm(packing, by_word=[glove])  # Eq. 1
         pooled = tf.math.unsorted_segment_max(states, packing.sentence, packing.sentence_count)
-        ends = take(states, tf.concat([packing.last_rows(), packing.rows[:, 0]], 0))
-        last, first = tf.split(ends, 2)
+        last, first = tf.split(take(states, packing.end_rows), 2)
         units = self.bilstm.units
         return tf.split(tf.concat([pooled, last[:, :units], first[:, units:]], 1), 2)  # Eq. 2-3

@@ -24,7 +24,11 @@ class DecayingDropout(Layer):
     ) -> None:
         super().__init__(**options)
         self.keep, self.decay, self.decay_steps, self.floor = keep, decay, decay_steps, floor
-        self.built = True
+        self.output_shape = (None, None)
+        self.build(self.output_shape)
+
+    def build(self, input_shape: object) -> None:
+        """It has no weights."""
 
     def keep_probability(self, step: tf.Tensor) -> tf.Tensor:
         decays = tf.cast(tf.convert_to_tensor(step) // self.decay_steps, tf.float32)

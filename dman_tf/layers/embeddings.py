@@ -15,6 +15,7 @@ class Lookup(Layer):
     def __init__(self, rows: int, width: int, frozen: bool = False, **options: Any) -> None:
         super().__init__(**options)
         self.shape, self.frozen = (rows, width), frozen
+        self.output_shape = (None, None, width)
 
     def build(self, input_shape: object = None) -> None:
         self.table = self.add_weight(self.shape, "zeros", trainable=not self.frozen, name="table")
@@ -29,6 +30,7 @@ class CharCNN(Layer):
     def __init__(self, characters: int, dim: int, filters: int, width: int, **options: Any) -> None:
         super().__init__(**options)
         self.characters, self.dim, self.filters, self.width = characters, dim, filters, width
+        self.output_shape = (None, None, filters)
 
     def build(self, input_shape: object = None) -> None:
         like_glove = keras.initializers.RandomNormal(0, 0.3, self.seed_for("table"))

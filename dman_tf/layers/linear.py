@@ -12,7 +12,7 @@ class Linear(Layer):
 
     def __init__(self, units: int, **options: Any) -> None:
         super().__init__(**options)
-        self.units = units
+        self.units, self.output_shape = units, (None, units)
 
     def build(self, input_shape: tuple[None, int]) -> None:
         self.kernel = self.add_kernel("kernel", input_shape[1], self.units)

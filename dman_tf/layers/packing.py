@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 import tensorflow as tf
 
+from dman_tf.layers.hardware import on_host
+
 Sides = Sequence[tf.Tensor]  # a right-padded [batch, length, ...] array for each sentence of a pair
 
 
@@ -13,18 +15,25 @@ class Packing(NamedTuple):
 
     Rows are time-major with the longest sentence first, so that a step of an LSTM is a slice.
     Sentences are numbered with all the premises before all the hypotheses.
+
+    Every index is worked out once, on the host. A GPU would wait on a copy for each small step.
     """
 
     lengths: tf.Tensor  # [sentences]
     step_starts: tf.Tensor  # [steps + 1]: the first row of each time step
     sentence: tf.Tensor  # [tokens]
     position: tf.Tensor  # [tokens]
-    rows: tf.Tensor  # [sentences, steps]: the row of each token, and row 0 for padding
+    mask: tf.Tensor  # [sentences, steps]
+    cell: tf.Tensor  # [tokens]: the token's place in a flattened [sentences, steps]
+    is_premise: tf.Tensor  # [tokens, 1]
+    end_rows: tf.Tensor  # [2 * sentences]: every sentence's last row, then every first row
     mirror: tf.Tensor  # [tokens]: the row as far from its sentence's end as this from its start
     word: tf.Tensor  # [tokens]: which of the batch's distinct words this is
+    mirrored_word: tf.Tensor  # [tokens]
     word_rows: tf.Tensor  # [words]: a row that holds each distinct word
 
     @classmethod
+    @on_host
     def of(cls, words: Sides, characters: Sides | None = None) -> Self:
         """Word id 0 is padding. Tokens are the same word if their ids and characters agree."""
         is_token = tf.not_equal(_stack(words), 0)
@@ -41,8 +50,8 @@ class Packing(NamedTuple):
         sentence = tf.gather(order, rank)
         step_sizes = tf.reduce_sum(tf.cast(mask, tf.int32), 0)
         step_starts = tf.concat([[0], tf.cumsum(step_sizes)], 0)
-        rows = tf.where(mask, step_starts[:-1] + tf.math.invert_permutation(order)[:, None], 0)
         mirror = tf.gather(step_starts, tf.gather(lengths, sentence) - 1 - position) + rank
+        first_rows = tf.math.invert_permutation(order)
 
         identity = _pick(_stack(words), sentence, position)[:, None]
         if characters is not None:
@@ -53,36 +62,49 @@ class Packing(NamedTuple):
         word_rows = tf.math.unsorted_segment_min(
             tf.range(tf.size(word)), word, tf.shape(distinct)[0]
         )
-        return cls(lengths, step_starts, sentence, position, rows, mirror, word, word_rows)
+        return cls(
+            lengths=lengths,
+            step_starts=step_starts,
+            sentence=sentence,
+            position=position,
+            mask=mask,
+            cell=sentence * _width(mask) + position,
+            is_premise=(sentence < tf.size(lengths) // 2)[:, None],
+            end_rows=tf.concat([tf.gather(mirror, first_rows), first_rows], 0),
+            mirror=mirror,
+            word=word,
+            mirrored_word=tf.gather(word, mirror),
+            word_rows=word_rows,
+        )
 
     @property
     def sentence_count(self) -> tf.Tensor:
         return tf.size(self.lengths)
 
-    def mask(self) -> tf.Tensor:
-        """[sentences, steps]"""
-        return tf.sequence_mask(self.lengths)
-
-    def by_token(self, sides: Sides) -> tf.Tensor:
+    def join(self, sides: Sides) -> tf.Tensor:
         """Padded arrays to [tokens, ...]."""
-        return self.pack(_stack(sides))
+        return _pick(_stack(sides), self.sentence, self.position)
 
+    by_token = on_host(join)  # for the model's inputs
+
+    @on_host
     def by_word(self, sides: Sides) -> tf.Tensor:
-        """Padded arrays to [distinct words, ...], for features that depend on the word alone."""
-        return tf.gather(self.by_token(sides), self.word_rows)
+        """Padded inputs to [distinct words, ...], for features that depend on the word alone."""
+        return tf.gather(self.join(sides), self.word_rows)
 
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
-        """[sentences, steps, ...] to [tokens, ...]."""
-        return _pick(padded, self.sentence, self.position)
+        """[sentences, steps, width] to [tokens, width]."""
+        return take(tf.reshape(padded, [-1, padded.shape[-1]]), self.cell)
 
     def unpack(self, tokens: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [sentences, steps, width], with zeros for padding."""
-        cells = self.sentence * _width(self.rows) + self.position
-        flat = tf.math.unsorted_segment_sum(tokens, cells, tf.size(self.rows))
-        return tf.reshape(flat, [self.sentence_count, _width(self.rows), tokens.shape[-1]])
+        flat = add_into(tokens, self.cell, tf.size(self.mask))
+        return tf.reshape(flat, [self.sentence_count, _width(self.mask), tokens.shape[-1]])
 
-    def last_rows(self) -> tf.Tensor:
-        return tf.gather(self.mirror, self.rows[:, 0])
+    def split(self, padded: tf.Tensor) -> list[tf.Tensor]:
+        """[sentences, steps, ...] to the premises and the hypotheses, each cut to its longest."""
+        sides = zip(tf.split(padded, 2), tf.split(self.lengths, 2), strict=True)
+        return [side[:, : tf.reduce_max(lengths)] for side, lengths in sides]
 
 
 def take(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -94,6 +116,16 @@ def take(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return tf.gather(table, rows), lambda grad: tf.math.unsorted_segment_sum(grad, rows, size)
 
     return gather(tf.convert_to_tensor(table))
+
+
+def add_into(values: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """A segment sum. TensorFlow's own gradient takes several more steps, for negative rows."""
+
+    @tf.custom_gradient
+    def add(values: tf.Tensor) -> tuple[tf.Tensor, object]:
+        return tf.math.unsorted_segment_sum(values, rows, size), lambda grad: tf.gather(grad, rows)
+
+    return add(values)
 
 
 def _width(padded: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from dman_tf.layers.packing import Packing, take
+from dman_tf.layers.hardware import on_host
+from dman_tf.layers.packing import Packing, add_into, take
 
 
 class PaddedPairs(NamedTuple):
@@ -25,7 +26,23 @@ def over_pairs(
 
     Pairs of over twice the mean length are padded apart, so that they swell no others.
     """
-    width, batch = x.shape[-1], packing.sentence_count // 2
+    width = x.shape[-1]
+    cells, sizes, groups = _layout(packing)
+    blocks = tf.split(add_into(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
+    results: list[tf.Tensor] = []
+    for group, (numbers, *masks) in enumerate(groups):
+        sides = [
+            tf.reshape(blocks[2 * group + side], [*tf.unstack(on_host(tf.shape)(mask), 2), width])
+            for side, mask in enumerate(masks)
+        ]
+        results += function(PaddedPairs(numbers, *sides, *masks))
+    return take(tf.concat([tf.reshape(side, [-1, width]) for side in results], 0), cells)
+
+
+@on_host
+def _layout(packing: Packing) -> tuple[tf.Tensor, tf.Tensor, list[list[tf.Tensor]]]:
+    """Each token's place, each block's size, and each group's pair numbers and two masks."""
+    batch = packing.sentence_count // 2
     lengths = tf.reshape(packing.lengths, [2, batch])
     longer = tf.reduce_max(lengths, 0)
     is_long = tf.cast(longer * batch > 2 * tf.reduce_sum(longer), tf.int32)
@@ -38,15 +55,9 @@ def over_pairs(
     starts = tf.cumsum(tf.gather(room, order), exclusive=True)
     starts = tf.gather(starts, tf.math.invert_permutation(order))
     cells = tf.gather(starts, packing.sentence) + packing.position
-    sizes = tf.math.unsorted_segment_sum(room, block, 4)
-    blocks = tf.split(tf.math.unsorted_segment_sum(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
 
-    results: list[tf.Tensor] = []
-    for group, numbers in enumerate(groups):
-        sides, masks = [], []
-        for side in range(2):
-            length = longest[2 * group + side]
-            sides.append(tf.reshape(blocks[2 * group + side], [tf.size(numbers), length, width]))
-            masks.append(tf.sequence_mask(tf.gather(lengths[side], numbers), length))
-        results += function(PaddedPairs(numbers, *sides, *masks))
-    return take(tf.concat([tf.reshape(side, [-1, width]) for side in results], 0), cells)
+    def mask(group: int, side: int) -> tf.Tensor:
+        return tf.sequence_mask(tf.gather(lengths[side], groups[group]), longest[2 * group + side])
+
+    described = [[groups[group], mask(group, 0), mask(group, 1)] for group in range(2)]
+    return cells, tf.math.unsorted_segment_sum(room, block, 4), described

@@ -5,6 +5,7 @@ Here each step takes one product, and the kernel's gradient is one large product
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -30,16 +31,35 @@ def lstm_states(
 
     @tf.custom_gradient
     def recur(projected: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        kernel = tf.cast(kernel, precision)
-        states, history = _forward(projected, kernel, step_starts)
-        return states, lambda grad: _backward(grad, states, history, kernel, step_starts)
+        # Stopped, so that a tape does not set about differentiating the loops.
+        projected, kernel = (
+            tf.stop_gradient(projected),
+            tf.stop_gradient(tf.cast(kernel, precision)),
+        )
+        forward, backward = _loops(kernel.shape[0], precision)
+        states, history = forward(projected, kernel, step_starts)
+        return states, lambda grad: backward(
+            tf.convert_to_tensor(grad), states, history, kernel, step_starts
+        )
 
     return recur(projected, tf.convert_to_tensor(recurrent_kernel))
 
 
+@cache
+def _loops(units: int, precision: str) -> tuple[Callable, Callable]:
+    """Traced once for all LSTMs of a size. Eager calls run them as graphs too."""
+    states, gates = (tf.TensorSpec([None, width]) for width in (units, 4 * units))
+    shared = [tf.TensorSpec([units, 4 * units], precision), tf.TensorSpec([None], tf.int32)]
+    history = [tf.TensorSpec([], tf.variant)] * len(_Step._fields)
+    return (
+        tf.function(_forward, [gates, *shared], autograph=False),
+        tf.function(_backward, [states, states, history, *shared], autograph=False),
+    )
+
+
 def _forward(
     projected: tf.Tensor, kernel: tf.Tensor, starts: tf.Tensor
-) -> tuple[tf.Tensor, list[tf.TensorArray]]:
+) -> tuple[tf.Tensor, list[tf.Tensor]]:
     units = kernel.shape[0]
     steps, rows_of = _steps(starts)
 
@@ -64,25 +84,29 @@ def _forward(
     logs = [_log(steps, units) for _ in range(1 + len(_Step._fields))]
     first = advance(tf.constant(0), rows_of(projected, 0), tf.zeros([starts[1], units]), logs)
     *_, (states, *history) = _loop(lambda step, *_: step < steps, body, first)
-    return states.concat(), history
+    return states.concat(), [log.flow for log in history]
 
 
 def _backward(
     grad: tf.Tensor,
     states: tf.Tensor,
-    history: list[tf.TensorArray],
+    history: list[tf.Tensor],
     kernel: tf.Tensor,
     starts: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     units = kernel.shape[0]
     steps, rows_of = _steps(starts)
-    grad = tf.convert_to_tensor(grad)
     transposed = tf.transpose(kernel)  # once: a product that transposes is a third slower
 
     def retreat(
         step: tf.Tensor, d_state: tf.Tensor, d_cell: tf.Tensor, log: tf.TensorArray
     ) -> tuple:
-        i, f, g, o, previous_cell, squashed = (values.read(step) for values in history)
+        i, f, g, o, previous_cell, squashed = (
+            tf.raw_ops.TensorListGetItem(
+                input_handle=values, index=step, element_shape=[-1, units], element_dtype=tf.float32
+            )
+            for values in history
+        )
         d_state = d_state + rows_of(grad, step)
         d_cell = d_cell + tf.raw_ops.TanhGrad(y=squashed, dy=d_state * o)
         d_gates = [

@@ -1,12 +1,14 @@
 import os
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from data_prep.atomic import replacing
 from data_prep.cache import Store, cached
-from data_prep.files import TextFile
-from data_prep.glove import load_glove
+from data_prep.readers.files import InputFile
+from data_prep.readers.glove import load_glove
 
 
 def test_jobs_side_by_side_fill_a_folder_once_and_a_cut_file_is_made_again(tmp_path):
@@ -46,7 +48,7 @@ def test_a_truncated_store_starts_again(tmp_path, kept):
 
 
 def test_an_edit_that_keeps_the_size_and_the_date_is_seen(tmp_path):
-    file = TextFile(tmp_path / "vectors.txt")
+    file = InputFile(tmp_path / "vectors.txt")
     seen = set()
     for text in ("a 1 2\n", "a 1 3\n"):
         time.sleep(0.02)  # the file system's clock is coarse
@@ -54,3 +56,20 @@ def test_an_edit_that_keeps_the_size_and_the_date_is_seen(tmp_path):
         os.utime(file.path, ns=(0, 0))
         seen |= {load_glove(file).digest, file.digest()}
     assert len(seen) == 4
+
+
+def test_a_folder_is_written_under_the_rules_of_windows(tmp_path, monkeypatch):
+    real, synced = os.open, []
+
+    def as_on_windows(path, flags, **options):
+        assert not os.path.isdir(path) and flags & os.O_RDWR
+        synced.append(os.path.basename(path))
+        return real(path, flags, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", as_on_windows)
+        patch.setattr(sys, "platform", "win32")
+        with replacing(tmp_path / "run") as partial:
+            partial.mkdir()
+            (partial / "file").write_text("whole")
+    assert (synced, (tmp_path / "run/file").read_text()) == (["file"], "whole")

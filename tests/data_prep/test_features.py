@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from data_prep import glove as glove_module
 from data_prep.annotators.interface import Tagged
 from data_prep.batches import Batcher
 from data_prep.errors import InputError
-from data_prep.files import TextFile
-from data_prep.glove import load_glove
-from data_prep.nli import Pair
 from data_prep.pairset import POS, distinct_sentences, tagged_pairset
+from data_prep.readers import glove as glove_module
+from data_prep.readers.files import InputFile
+from data_prep.readers.glove import load_glove
+from data_prep.readers.nli import Pair
 from data_prep.tag_vectors import skip_gram
 from data_prep.vocabulary import UNKNOWN, glove_vocabulary, random_vocabulary, tag_tables
 
@@ -41,7 +41,7 @@ def batcher(pairs, train=None):
 @pytest.fixture
 def vectors(tmp_path):
     (tmp_path / "vectors.txt").write_text(VECTORS)
-    return TextFile(tmp_path / "vectors.txt")
+    return InputFile(tmp_path / "vectors.txt")
 
 
 def test_vectors_are_parsed_once_and_known_by_their_content(vectors, tmp_path, monkeypatch):
@@ -49,7 +49,7 @@ def test_vectors_are_parsed_once_and_known_by_their_content(vectors, tmp_path, m
     first = load_glove(vectors)
     assert first.words[1] == ". . ."
     assert_array_equal(first.rows(np.array([1, 4])), [[3, 4], [9, 10]])
-    assert load_glove(TextFile(tmp_path / "copy.txt.gz")).digest == first.digest
+    assert load_glove(InputFile(tmp_path / "copy.txt.gz")).digest == first.digest
     with monkeypatch.context() as patch:
         patch.delattr(glove_module, "_convert")
         assert load_glove(vectors) == first
@@ -80,6 +80,23 @@ def test_the_width_comes_from_the_file_though_tokens_hold_spaces_and_numbers(vec
     loaded = load_glove(vectors)
     assert (loaded.words, loaded.width) == (["Route 66", "7", "b"], 4)
     assert_allclose(loaded.rows(np.arange(3))[:, 0], [1, 5, -1e-3])
+
+
+def test_a_word_that_was_cut_inside_a_character_costs_only_itself(vectors, caplog):
+    vectors.path.write_bytes(b"3 2\nthe 1 2\ncaf\xc3 3 4\ncaf\xc3\xa9 5 6\n")
+    loaded = load_glove(vectors)
+    assert (loaded.words, loaded.rows(np.arange(2)).tolist()) == (["the", "café"], [[1, 2], [5, 6]])
+    assert "row 3" in caplog.text
+    vectors.path.write_bytes(b"the 1 2\nna\xefve 3 4\n")
+    with pytest.raises(InputError, match=r"row 2: .*--encoding"):
+        load_glove(vectors)
+
+
+def test_binary_vectors_are_named_for_what_they_are(vectors):
+    vectors.path.write_bytes(b"1 4\nthe " + np.float32([0.1, -0.2, 0.3, 1]).tobytes() + b"\n")
+    with pytest.raises(InputError, match="binary format") as caught:
+        load_glove(vectors)
+    assert "--encoding" not in str(caught.value)
 
 
 def test_a_model_knows_common_and_training_words_by_form_then_lower_case(vectors):

@@ -6,11 +6,11 @@ import pytest
 from data_prep.annotators.interface import Parsed
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
-from data_prep.files import TextFile
 from data_prep.markers.books import check_books, pairs_from_books, sentences_with_markers
 from data_prep.markers.corpus import clause_tokens, find_corpus, split_pairs
+from data_prep.markers.ready_made import read_marker_pairs
 from data_prep.markers.rules import MARKERS, extract_pairs
-from data_prep.markers.tsv import read_marker_pairs
+from data_prep.readers.files import InputFile
 from tests.data_prep.treebank import as_parsed, read_sentences
 
 LEFT, COLD = "She left the old house .", "The rooms were cold ."
@@ -107,7 +107,7 @@ def test_a_book_through_spacy(english_spacy, tmp_path):
         "Because the rooms were cold, she left the old house. But nobody saw her go.\n"
     )
     for _ in ("parsed", "cached"):
-        assert list(pairs_from_books([TextFile(tmp_path / "book.txt")], english_spacy)) == [
+        assert list(pairs_from_books([InputFile(tmp_path / "book.txt")], english_spacy)) == [
             (LEFT, COLD, "because"),
             (
                 "Because the rooms were cold , she left the old house .",
@@ -118,7 +118,7 @@ def test_a_book_through_spacy(english_spacy, tmp_path):
 
 
 def test_ready_made_pairs_are_read_unquoted(tmp_path):
-    file = TextFile(tmp_path / "pairs.tsv")
+    file = InputFile(tmp_path / "pairs.tsv")
     file.path.write_text('My pairs\nS1\tS2\tmarker\n" Go .\tNo .\tBUT\r\n\nA .\tB .\tthen\n')
     assert list(read_marker_pairs(file)) == [('" Go .', "No .", "but")]
     file.path.write_text("A\tB\tbut\nA\tbut\n")
@@ -153,7 +153,7 @@ def test_a_tokenised_lower_case_book_reads_as_the_written_one():
 
 
 def test_a_stray_byte_costs_one_sentence_and_a_wrong_encoding_is_refused(tmp_path, caplog):
-    book = TextFile(tmp_path / "book.txt")
+    book = InputFile(tmp_path / "book.txt")
     stray = b"He paid \xa345 because he had to. She left when he came.\n"
     book.path.write_bytes(b"It rained.\n" * 2000 + stray)
     check_books([book])

@@ -7,11 +7,12 @@ import sys
 import numpy as np
 import pytest
 
-from data_prep.annotators.names import installed_version
-from data_prep.annotators.pool import AnnotatorPool, tag
+from data_prep.annotators.names import STANZA_HOME, installed_version
+from data_prep.annotators.pool import AnnotatorPool, parse, tag
 from data_prep.errors import InputError
-from data_prep.files import TextFile
 from data_prep.markers.books import pairs_from_books
+from data_prep.readers.files import InputFile
+from dman_tf import Config, train
 from tests.data_prep.treebank import as_parsed, read_sentences
 
 pytestmark = pytest.mark.skipif(not installed_version("stanza"), reason="needs the stanza extra")
@@ -28,17 +29,17 @@ def stanza_server(serve, tmp_path, monkeypatch):
     return use
 
 
-def parse(backend, texts):
-    return backend.parse(texts)
-
-
 def test_stanza_tags_and_parses_in_its_own_process(
     shared_data, stanza_server, tmp_path, empty_cache
 ):
     treebank, models = shared_data / "ud/en_ewt-ud-dev.conllu.gz", tmp_path / "models"
     models.mkdir()
     command = [sys.executable, "-m", "tests.data_prep.treebank", treebank, models]
-    subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    subprocess.run(
+        command,
+        check=True,
+        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(STANZA_HOME)},
+    )
     stanza_server(models)
 
     gold = [as_parsed(rows) for rows in read_sentences(treebank) if 4 < len(rows) < 16][:100]
@@ -64,12 +65,16 @@ def test_stanza_tags_and_parses_in_its_own_process(
     stanza_server(tmp_path / "nothing")
     book = tmp_path / "book.txt"
     book.write_text("I do not know what it is. But I do not like the food.")
-    for pair in pairs_from_books([TextFile(book)], "stanza"):
+    for pair in pairs_from_books([InputFile(book)], "stanza"):
         assert pair == ("I do not know what it is .", "I do not like the food .", "but")
     assert not {"stanza", "torch"} & set(sys.modules)
 
 
-def test_models_that_cannot_be_fetched_are_a_clear_error(stanza_server, tmp_path):
+def test_models_that_cannot_be_fetched_are_a_clear_error_before_any_work(
+    stanza_server, sample, tmp_path, empty_cache
+):
     stanza_server(tmp_path)
-    with AnnotatorPool("stanza") as pool, pytest.raises(InputError, match="STANZA_RESOURCES_DIR"):
-        list(pool.map(tag, [["Hello."]]))
+    config = Config(word_vectors=sample / "vectors.txt", encoder="none")
+    with pytest.raises(InputError, match=r"default_fast.*STANZA_RESOURCES_DIR"):
+        train(config, dataset=sample, out=tmp_path / "run")
+    assert not (tmp_path / "cache").exists()

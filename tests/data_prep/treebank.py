@@ -98,7 +98,10 @@ def _train(treebank, folder):
         where = f"--shorthand en_tiny --save_dir en/{name} --save_name tiny.pt --mode train --cpu"
         module.main(f"{options} {where}".split())
 
-    english = {"lang_name": "English", "packages": {"default": dict.fromkeys(commands, "tiny")}}
+    english = {
+        "lang_name": "English",
+        "packages": {"default_fast": dict.fromkeys(commands, "tiny")},
+    }
     for name in (*commands, "pretrain"):
         entry = {"md5": hashlib.md5(Path(f"en/{name}/tiny.pt").read_bytes()).hexdigest()}
         if name in ("pos", "depparse", "ner"):

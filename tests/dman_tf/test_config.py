@@ -14,7 +14,7 @@ def test_the_defaults_are_the_papers():
     assert (c.hidden, c.pos_dim, c.ner_dim, c.batch_size, c.ce_weight) == (300, 30, 10, 36, 0.2)
     assert (c.keep, c.keep_decay, c.keep_decay_steps) == (0.9, 0.97, 5000)
     assert (c.dmp_learning_rate, c.dmp_epochs, c.dmp_dropout) == (0.1, 10, 0.2)
-    assert (c.reward, c.attention, c.annotator) == ("sampled", "raw", "stanza")
+    assert (c.similarity, c.attention, c.annotator) == ("paper", "raw", "stanza")
 
 
 def test_settings_are_parsed_by_their_types():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from dman_tf.pair_model import TableSizes
-from experiments.measure import measure
-from experiments.report import Report
-from experiments.stock_keras import StockDMAN
+from dman_tf.models.pair_model import TableSizes
+from experiments.speed.measure import measure
+from experiments.speed.report import Report
+from experiments.speed.stock_keras import StockDMAN
 from tests.dman_tf.tiny import STEADY, padded, random_pairs, scrambled
 
 

@@ -3,18 +3,18 @@
 import json
 import shlex
 import shutil
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from dman_tf import Config, runtime
-from dman_tf.cli import dispatch
-from dman_tf.commands.arguments import parse_arguments
-from dman_tf.runs import Run
-from experiments import figures, recipes, reproduce, runner, tables
-from experiments.findings import loss_against
+from dman_tf import Config, load
+from dman_tf.commands.arguments import dispatch, parse_arguments
+from dman_tf.runs.folder import Run
+from experiments import reproduce
+from experiments.paper import figures, recipes, study, transfer
+from experiments.paper.findings import gain_over
 from tests.shell import ROOT, make
 
 SETTINGS = "hidden=4 word_dim=32 char_filters=4 epochs=1 dmp_epochs=1 precision=float32"
@@ -46,27 +46,21 @@ def options(home, sample):
 
 
 @pytest.fixture
-def experiment(home, options, monkeypatch):
-    """Its runs stay in this process, which saves starting TensorFlow for each."""
-
-    def in_process(command, **_):
-        dispatch(parse_arguments(["dman", *command[len(runner.DMAN) :]]))
-        return subprocess.CompletedProcess(command, 0)
-
-    monkeypatch.setattr(runner, "subprocess", type("", (), {"run": staticmethod(in_process)}))
-    for module in ("dman_tf.commands.learning", *(m.__name__ for m in (runner, tables))):
-        monkeypatch.setattr(f"{module}.{runtime.start_tensorflow.__name__}", lambda: None)
-
+def experiment(home, options):
     def rows(name, *more):
         reproduce.reproduce(reproduce.parse_arguments(["", name, *options, *more]))
         [table] = (home / "runs/results").glob(f"{name}*.json")
         assert table.with_suffix(".md").read_text().startswith("| ")
-        if name in ("figure2", "figure3", "sizes", "race"):
+        if name in ("figure2", "figure3", "sizes", "transfer"):
             assert table.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
         found = json.loads(table.read_text())["rows"]
-        return {next(iter(row.values())): row for row in found} if "table" not in name else found
+        return found if name[0] == "t" else {next(iter(row.values())): row for row in found}
 
     return rows
+
+
+def is_whole(pretraining):
+    return pretraining.limit == 400 and not pretraining.dmp_without
 
 
 def trained(home, **settings):
@@ -77,6 +71,8 @@ def trained(home, **settings):
     [run] = [
         run
         for run in runs
+        if not run.config.has_pretrained_encoder
+        or is_whole(Run.open(Path(run.config.encoder)).config)
         if {c for c in run.config.changes_from(base, "dman") if not c.startswith(ignored)}
         == {f"{key}={value}" for key, value in settings.items()}
     ]
@@ -104,8 +100,8 @@ def test_table3_weighs_up_to_the_runs_own_score(experiment, home):
 def test_table4_scores_members_and_their_ensemble(experiment, home):
     single, joined = experiment("table4", "--seeds", "2", "--dataset", "snli")
     assert (single["Paper"], joined["Paper"], joined["Model"]) == (88.8, 89.6, "ensemble of 2")
-    assert single["Loss"] == pytest.approx(joined["Accuracy"] - single["Accuracy"], abs=0.02)
-    assert single["Paper's loss"] == 0.8
+    assert single["Gain"] == pytest.approx(joined["Accuracy"] - single["Accuracy"], abs=0.02)
+    assert single["Paper's gain"] == 0.8
     [ensemble] = map(Run.open, (home / "runs").glob("ensemble-????????"))
     assert ensemble.members == 2
 
@@ -115,7 +111,7 @@ def test_table5_and_its_closer_looks_agree_with_the_runs(experiment, home):
     assert len(rows) == 9
     assert rows["DMAN"]["Accuracy"] == trained(home)
     assert rows["No exact match"]["Accuracy"] == trained(home, use_match=False)
-    assert rows["No sentence encoder"]["Paper's loss"] == 1.59
+    assert rows["No sentence encoder"]["Paper's gain"] == 1.59
     assert experiment("markers")["Untrained encoder"]["Accuracy"] == trained(home, encoder="random")
     assert experiment("reward")["No REINFORCE"]["Accuracy"] == trained(home, ce_weight=1.0)
 
@@ -130,9 +126,18 @@ def test_votes_are_scored_on_premises_that_were_not_tuned_on(experiment, home):
     assert not {row["premise"] for row in gold} & {row["premise"] for row in held_out}
 
 
-def test_figure3_ranks_the_papers_words(experiment):
-    rows = experiment("figure3")
-    assert 1 <= rows["Without markers"]["Rank of quiet for busy"] <= 17
+def test_figure3_ranks_the_papers_words(experiment, home):
+    row = experiment("figure3")["Without markers"]
+    [run] = [
+        r
+        for r in map(Run.open, (home / "runs").glob("snli-????????"))
+        if r.config.encoder == "none"
+    ]
+    with load(run) as model:
+        seen = model.explain(*figures._PAIR)
+    column = seen.similarity[:, seen.hypothesis.index("busy")]
+    ranked = [seen.premise[place] for place in np.argsort(-column)]
+    assert ranked[row["Rank of quiet for busy"] - 1] == "quiet"
 
 
 def test_sizes_halve_the_pairs(experiment, home):
@@ -155,13 +160,35 @@ def test_figure2_pretrains_without_the_marker(experiment, home, monkeypatch):
     monkeypatch.setattr(figures, "MARKERS", ["but"])
     assert list(experiment("figure2")) == ["NONE", "but", "ALL"]
     runs = map(Run.open, (home / "runs").glob("markers-????????"))
-    pairs = {run.config.dmp_without: run.facts["results"]["train_pairs"] for run in runs}
+    pairs = {
+        run.config.dmp_without: run.results["train_pairs"]
+        for run in runs
+        if run.config.limit == 400
+    }
     assert pairs["but"] < pairs[""]
 
 
-def test_the_race_finds_when_the_papers_best_is_reached(experiment):
-    paper = experiment("race")["paper"]
-    assert paper["Minutes to the best of paper"] == paper["Minutes in all"]
+def test_the_race_finds_when_the_papers_best_is_reached(tmp_path):
+    plan = study.Study(Config(), 1, tmp_path)
+    read = recipes.race(plan)
+    paper, fast = (planned for planned in plan.in_order() if planned.after)
+    for planned, scores in ((paper, (0.5, 0.7, 0.6)), (fast, (0.69, 0.69, 0.7, 0.8))):
+        shutil.copytree(ROOT / "tests/dman_tf/format_2/run", planned.folder)
+        planned.run().write_metrics(
+            [{"seconds": 60 * n, "dev_accuracy": s} for n, s in enumerate(scores, 1)]
+        )
+    assert [list(row.values()) for row in read().rows] == [["paper", 70, 3, 2], ["fast", 80, 4, 3]]
+
+
+def test_transfer_measures_each_encoder_against_the_untrained_one(experiment, home, monkeypatch):
+    monkeypatch.setattr(transfer, "SETTINGS", {"DMAN": lambda *_: {}})
+    rows = {row["Encoder"]: row for row in experiment("transfer")}
+    frozen = rows["all markers, frozen"]
+    assert frozen["Accuracy"] == trained(home, freeze_encoder=True)
+    assert frozen["Gain"] == pytest.approx(
+        frozen["Accuracy"] - rows["untrained"]["Accuracy"], abs=0.02
+    )
+    assert 8 < frozen["Marker pairs"] / rows["a tenth of the markers"]["Marker pairs"] < 12
 
 
 def test_listed_runs_are_commands_and_finished_ones_are_left_out(options, tmp_path, capsys):
@@ -172,7 +199,8 @@ def test_listed_runs_are_commands_and_finished_ones_are_left_out(options, tmp_pa
 
     first, *others = listed()
     assert len(others) == 6
-    subprocess.run(shlex.split(first), check=True, capture_output=True)
+    dispatch(parse_arguments(shlex.split(first)[len(study.DMAN) - 1 :]))
+    capsys.readouterr()
     assert listed() == others
 
 
@@ -180,9 +208,9 @@ def test_the_paired_test_is_students_and_widens_with_the_spread_over_seeds():
     random = np.random.default_rng(0)
     full = random.random((1, 5_000)) < 0.8
     lesser = full ^ (random.random(full.shape) < 0.02)
-    found = loss_against(full, lesser, 5.0)
+    found = gain_over(full, lesser, 5.0)
     low, high = 100 * np.array(ttest_rel(full[0] * 1, lesser[0] * 1).confidence_interval())
     assert (found["95% interval"], found["Verdict"]) == (f"{low:.2f} to {high:.2f}", "confirmed")
-    assert loss_against(full, full, 0.4)["Verdict"] == "not confirmed"
+    assert gain_over(full, full, 0.4)["Verdict"] == "not confirmed"
     uneven = np.concatenate([full, full & (random.random(full.shape) < 0.9)])
-    assert loss_against(full, uneven, 1.0)["Verdict"] == "too small to tell"
+    assert gain_over(full, uneven, 1.0)["Verdict"] == "too small to tell"

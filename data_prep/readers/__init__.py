@@ -1,0 +1,1 @@
+"""Files and Python objects in, sentence pairs and word vectors out."""

@@ -1,0 +1,82 @@
+"""Rows of sentence pairs from any source, under one set of field names."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from data_prep.errors import InputError
+from data_prep.readers.columns import Row, check_fields, find_fields
+from data_prep.readers.delimited import delimited_rows
+from data_prep.readers.files import InputFile, extension
+from data_prep.readers.in_memory import TUPLE_FIELDS, InMemory
+from data_prep.readers.json_rows import json_rows
+
+Source = InputFile | InMemory
+EXTENSIONS = (".jsonl", ".ndjson", ".json", ".tsv", ".csv", ".txt", ".parquet", ".xlsx")
+
+
+class Record(NamedTuple):
+    row: int
+    # For each field, (column, value) from every column that could hold it.
+    fields: dict[str, list[tuple[str, Any]]]
+
+    def get(self, field: str) -> Any:
+        (column, value), *rivals = self.fields.get(field) or [("", None)]
+        for other, theirs in rivals:
+            if theirs != value:
+                raise disagreement(field, column, other)
+        return value
+
+
+def disagreement(field: str, column: str, other: str) -> InputError:
+    return InputError(
+        f"the columns {column!r} and {other!r} could both be the {field}, and they differ; "
+        f"name the right one with --{field}-column"
+    )
+
+
+def as_source(pairs: Any, name: str, tuple_fields: tuple[str, ...] = TUPLE_FIELDS) -> Source:
+    if isinstance(pairs, InputFile | InMemory):
+        return pairs
+    if isinstance(pairs, str | os.PathLike):
+        return InputFile.given(Path(pairs))
+    return InMemory(pairs, name, tuple_fields)
+
+
+def read_records(source: Source, labels: Sequence[str] = ()) -> Iterator[Record]:
+    """`labels` may head columns of vote counts."""
+    labels, checked = tuple(labels), None
+    for row, names, values in (
+        source.rows if isinstance(source, InMemory) else _rows(source, labels)
+    ):
+        if names != checked:
+            fields, checked = find_fields(names, source.columns, labels), names
+            try:
+                check_fields(fields, names, source.columns)
+            except InputError as error:
+                raise source.error(row, error) from None
+        size = len(values)
+        yield Record(
+            row, {f: [(names[p], values[p]) for p in ps if p < size] for f, ps in fields.items()}
+        )
+
+
+def _rows(file: InputFile, labels: tuple[str, ...]) -> Iterator[Row]:
+    """By the extension. Where that leaves it open, as on standard input, by how the file begins."""
+    kind, start = extension(Path(file.name)), file.start()
+    if kind == ".parquet" or start.startswith(b"PAR1"):
+        from data_prep.readers.arrow import parquet_rows  # these two are slow to import
+
+        return parquet_rows(file, labels)
+    if start.startswith(b"PK\x03\x04"):
+        from data_prep.readers.spreadsheets import spreadsheet_rows
+
+        return spreadsheet_rows(file)
+    first = next((line for _, line in file.pieces(size=1_000_000) if line.strip()), None)
+    if first is None:
+        raise InputError(f"{file} is empty")
+    if "json" in kind or re.match(r'\s*(\[\s*[{\]]|\{\s*"|[\[{]\s*$)', first):
+        return json_rows(file, first)
+    return delimited_rows(file)

@@ -1,0 +1,1 @@
+"""From pairs to splits and batches, for the commands and for Python alike."""

@@ -1,0 +1,1 @@
+"""Predicting, scoring, explaining and exporting with a trained model."""

@@ -1,0 +1,145 @@
+"""What the two predictors share: a model that is built late, and works from any thread or fork."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from data_prep.annotators.pool import AnnotatorPool
+from data_prep.batches import Batcher
+from data_prep.pairset import PairSet
+from data_prep.processes import Worker
+from data_prep.readers.nli import Pair, read_pairs
+from data_prep.readers.records import as_source
+from dman_tf import tensorflow_setup
+from dman_tf.runs.folder import Run
+
+Prediction = dict[str, Any]  # {"label": ..., "probabilities": {label: ...}}
+_CHUNK_PAIRS = 2_000  # tagged, sorted by length and scored together
+_CHUNK_CHARACTERS = 1_000_000
+
+
+class TextModel:
+    """Labels raw pairs. Its processes end with `close`, or with Python."""
+
+    _tensorflow_process: ClassVar[int | None] = None
+
+    def __init__(
+        self, run: Run, annotator: str, kernel: str = "auto", precision: str = "auto"
+    ) -> None:
+        self._run, self._settings = run, (annotator, kernel, precision)
+        self.config = run.config.replace(kernel=kernel, precision=precision)
+        self.labels = tuple(run.facts["labels"])
+        self.eager_calls = 10  # tracing a graph costs what it saves on about this many batches
+        self._pool = AnnotatorPool(annotator, use_gpu=False)  # the GPU is TensorFlow's
+        self._lock, self._graphs, self._stand_ins = (
+            threading.RLock(),
+            dict[str, Any](),
+            dict[int, Worker](),
+        )
+
+    @cached_property
+    def model(self) -> Any:
+        """The Keras model. It is built on first use, while the annotator starts."""
+        tensorflow_setup.before_import()
+        from dman_tf.runs.building import restore
+
+        TextModel._tensorflow_process = TextModel._tensorflow_process or os.getpid()
+        return restore(self._run, self.config.kernel, self.config.precision)
+
+    def predict(self, pairs: Any) -> list[Prediction]:
+        """A prediction for each pair, in order.
+
+        `pairs` is a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples of two sentences.
+        """
+        checked = list(read_pairs(as_source(pairs, "pairs", ("premise", "hypothesis"))))
+        return self._safely("_predictions", checked)
+
+    def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
+        """Predict in constant memory."""
+        for chunk, prepared in self._prepared(in_chunks(pairs)):
+            answers = (as_prediction(self.labels, p) for p in self.probabilities(prepared))
+            yield from zip(chunk, answers, strict=True)
+
+    def probabilities(self, pairs: PairSet) -> np.ndarray:
+        """[pairs, labels], for pairs that are already tokenised and tagged."""
+        return self._batcher(pairs).map_inputs(self._graph("__call__"))
+
+    def close(self) -> None:
+        self._pool.close()
+        self._graphs.clear()
+        while self._stand_ins:
+            self._stand_ins.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepared(self, chunks: Iterator[list[Pair]]) -> Iterator[tuple[list[Pair], PairSet]]:
+        raise NotImplementedError
+
+    def _batcher(self, pairs: PairSet) -> Batcher:
+        return Batcher(pairs, self._run.vocabulary, self.config.word_characters)
+
+    def _predictions(self, pairs: list[Pair]) -> list[Prediction]:
+        return [prediction for _, prediction in self.stream(pairs)]
+
+    def _graph(self, method: str) -> Callable[..., Any]:
+        """One of the model's methods, traced."""
+        if method not in self._graphs:
+            function = getattr(self.model, method)
+            from dman_tf.models.tracing import traced
+
+            self._graphs[method] = traced(function, self.eager_calls)
+        return self._graphs[method]
+
+    def _safely(self, method: str, *arguments: Any) -> Any:
+        """TensorFlow hangs in a process that was forked from one that used it. There, the call
+        goes to a fresh process."""
+        if TextModel._tensorflow_process in (None, here := os.getpid()):
+            with self._lock:
+                return getattr(self, method)(*arguments)
+        stand_in = self._stand_ins.get(here) or self._stand_ins.setdefault(here, Worker({}))
+        opening = (type(self), self._run.folder, self._settings)
+        try:
+            return stand_in.submit(_call, opening, method, arguments).result()
+        except BrokenExecutor:
+            self._stand_ins.pop(here, None)
+            raise OSError("the model's process died, perhaps for lack of memory") from None
+
+
+def as_prediction(labels: Sequence[str], probabilities: np.ndarray) -> Prediction:
+    return {
+        "label": labels[int(probabilities.argmax())],
+        "probabilities": dict(zip(labels, probabilities.tolist(), strict=True)),
+    }
+
+
+def in_chunks(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+    source = iter(pairs)
+    while True:
+        chunk, characters = [], 0
+        for pair in islice(source, _CHUNK_PAIRS):
+            chunk.append(pair)
+            if (characters := characters + len(pair.premise + pair.hypothesis)) > _CHUNK_CHARACTERS:
+                break
+        if not chunk:
+            return
+        yield chunk
+
+
+def _call(opening: tuple, method: str, arguments: tuple) -> Any:
+    return getattr(_opened(*opening), method)(*arguments)
+
+
+@cache
+def _opened(kind: type[TextModel], folder: Any, settings: tuple[str, str, str]) -> TextModel:
+    tensorflow_setup.fit_to_process()
+    return kind(Run.open(folder), *settings)

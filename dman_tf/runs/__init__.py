@@ -1,0 +1,1 @@
+"""The run folder, and models built from one."""

@@ -1,0 +1,74 @@
+"""The version of run folders and `.keras` files, and all that is known of the older ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from data_prep.errors import InputError
+from data_prep.readers.labels import LABELS
+from dman_tf.config import Config
+
+FORMAT = 3
+# How formats 1 and 2 read the paper. They stored only the settings that existed then.
+_SETTINGS_BEFORE_3: dict[str, Any] = {}
+_PRESETS_BEFORE_3: dict[str, dict[str, Any]] = {}
+
+
+def check_format(version: int, subject: str) -> None:
+    if version not in range(1, FORMAT + 1):
+        raise InputError(f"{subject} is in format {version}, and needs a newer dman_tf to open it")
+
+
+def stored_config(settings: Mapping[str, Any], version: int) -> Config:
+    if version >= 3:
+        return Config(**settings)
+    return with_old_annotator(Config(**{"averaging": 0.0, **_SETTINGS_BEFORE_3, **settings}))
+
+
+def stored_facts(facts: dict[str, Any], version: int) -> dict[str, Any]:
+    """`first_format` stays with a run that is resumed, and so written in today's format."""
+    if version >= 3:
+        return facts
+    annotator = facts["annotator"] | {"name": _old_annotator(facts["annotator"]["name"])}
+    # Format 1 knew its files by their dates.
+    inputs = facts["inputs"] if isinstance(facts.get("inputs"), dict) else {}
+    return facts | {"annotator": annotator, "inputs": inputs, "first_format": version}
+
+
+def began_before_3(facts: Mapping[str, Any]) -> bool:
+    """Such a run cut tokenised marker pairs a second time, and its files have no checksums."""
+    return "first_format" in facts
+
+
+def preset_before_3(name: str) -> Config:
+    """What a command that is repeated, to resume such a run, meant when it began."""
+    return Config.named(name).replace(**_SETTINGS_BEFORE_3 | _PRESETS_BEFORE_3.get(name, {}))
+
+
+def with_old_annotator(config: Config) -> Config:
+    return config.replace(annotator=_old_annotator(config.annotator))
+
+
+def was_implied(facts: Mapping[str, Any], key: str, old: Any, new: Any) -> bool:
+    """Before format 3, Hugging Face's order of labels was assumed and not recorded."""
+    return began_before_3(facts) and (key, old, new) == ("numbered_labels", (), LABELS)
+
+
+def with_temperature(arrays: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Format 1 has none."""
+    return {key: np.ones((), np.float32), **arrays}
+
+
+def are_strangers(facts: Mapping[str, Any], weights: Mapping[str, Any]) -> bool:
+    """With no checksums, only the results can show that the best weights are another run's."""
+    results = facts.get("results", {})
+    recorded = {"step": results.get("best_step"), "temperature": results.get("temperature")}
+    return began_before_3(facts) and any(
+        value is not None and key in weights and weights[key] != value
+        for key, value in recorded.items()
+    )
+
+
+def _old_annotator(name: str) -> str:
+    return "stanza:default" if name == "stanza" else name

@@ -1,0 +1,1 @@
+"""`train` and `pretrain`, and the loop behind them."""

@@ -1,0 +1,1 @@
+"""What `benchmark.py` and `full_scale.py` time with, and against."""
