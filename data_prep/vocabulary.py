@@ -112,7 +112,7 @@ def tag_tables(train: PairSet, pos_width: int, ner_width: int, seed: int) -> Voc
     pos, pos_vectors = skip_gram(train, POS, pos_width, seed)
     ner, ner_vectors = skip_gram(train, NER, ner_width, seed)
     characters = sorted(set("".join(train.distinct(WORD))))
-    tables = map(_with_reserved_rows, (pos_vectors, ner_vectors))
+    tables = (_with_reserved_rows(pos_vectors), _with_reserved_rows(ner_vectors))
     return Vocabulary([], np.zeros((RESERVED, 0), np.float32), "", characters, pos, ner, *tables)
 
 

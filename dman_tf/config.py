@@ -78,17 +78,19 @@ class Config:
     # Eq. 6-8
     similarity: Similarity = "paper"
     attention: Attention = "raw"
+    first_weights: Literal["comparing", "glorot"] = "comparing"
 
     # NLI training
     ce_weight: float = 0.2  # lambda in Eq. 16
-    reward: Literal["sampled", "exact"] = "sampled"
+    reward: Literal["sampled", "exact"] = "exact"
     optimizer: Literal["adadelta", "adam"] = "adadelta"
     learning_rate: float = 0.0  # 0 stands for the optimiser's own: 0.6 or 4e-4
-    averaging: float = 0.0
+    averaging: float = 0.1
     rho: float = 0.95
     epsilon: float = 1e-8
-    clip_norm: float = 1.0
+    clip_norm: float = 0.0
     batch_size: int = 36
+    dropout_at: Literal["output", "every_layer"] = "output"
     keep: float = 0.9
     keep_decay: float = 0.97
     keep_decay_steps: int = 5_000
@@ -266,16 +268,17 @@ class Preset(NamedTuple):
     config: Config
 
 
+# These suit the short runs of the other recipes.
+_SHORT = Config(first_weights="glorot", dropout_at="every_layer", clip_norm=1, averaging=0)
 PRESETS = {
     "paper": Preset("The paper's recipe, for reproducing it", Config()),
     "fast": Preset(
         "The best recipe that we found: take it for your own pairs",
-        Config(
+        _SHORT.replace(
             hidden=200,
             similarity="gated",
             attention="softmax",
             ce_weight=0.5,
-            reward="exact",
             optimizer="adam",
             learning_rate=1.5e-3,
             batch_size=96,
@@ -290,7 +293,7 @@ PRESETS = {
     ),
     "quick": Preset(
         "A small model with no reward, for a first look at new pairs",
-        Config(
+        _SHORT.replace(
             hidden=100,
             similarity="dot",
             attention="softmax",
@@ -303,7 +306,7 @@ PRESETS = {
     ),
     "demo": Preset(
         "A tiny model for the synthetic sample of `dman demo`",
-        Config(
+        _SHORT.replace(
             annotator="spacy:blank",
             hidden=32,
             word_dim=32,

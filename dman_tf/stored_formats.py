@@ -10,9 +10,9 @@ from data_prep.readers.labels import LABELS
 from dman_tf.config import Config
 
 FORMAT = 3
-# How formats 1 and 2 read the paper. They stored only the settings that existed then.
-_SETTINGS_BEFORE_3: dict[str, Any] = {}
-_PRESETS_BEFORE_3: dict[str, dict[str, Any]] = {}
+# How formats 1 and 2 read the paper: settings that they lack, and defaults that have since changed.
+_SETTINGS_BEFORE_3 = {"first_weights": "glorot", "dropout_at": "every_layer", "averaging": 0.0}
+_DEFAULTS_BEFORE_3 = {"reward": "sampled", "clip_norm": 1.0}
 
 
 def check_format(version: int, subject: str) -> None:
@@ -23,7 +23,7 @@ def check_format(version: int, subject: str) -> None:
 def stored_config(settings: Mapping[str, Any], version: int) -> Config:
     if version >= 3:
         return Config(**settings)
-    return with_old_annotator(Config(**{"averaging": 0.0, **_SETTINGS_BEFORE_3, **settings}))
+    return with_old_annotator(Config(**{**_SETTINGS_BEFORE_3, **settings}))
 
 
 def stored_facts(facts: dict[str, Any], version: int) -> dict[str, Any]:
@@ -43,7 +43,8 @@ def began_before_3(facts: Mapping[str, Any]) -> bool:
 
 def preset_before_3(name: str) -> Config:
     """What a command that is repeated, to resume such a run, meant when it began."""
-    return Config.named(name).replace(**_SETTINGS_BEFORE_3 | _PRESETS_BEFORE_3.get(name, {}))
+    changes = {} if name == "fast" else _SETTINGS_BEFORE_3 | _DEFAULTS_BEFORE_3
+    return Config.named(name).replace(**changes)
 
 
 def with_old_annotator(config: Config) -> Config:

@@ -4,6 +4,7 @@ The library calls `before_import` at each border where it first needs TensorFlow
 that bad input is refused at once, and so that annotation has ended before the GPU is taken.
 """
 
+import gc
 import os
 import sys
 import tempfile
@@ -20,7 +21,12 @@ def fit_to_process() -> None:
 
 def before_import() -> None:
     if _is_wanted and "tensorflow" not in sys.modules:
-        _start()
+        gc.disable()  # or it would search the libraries' million objects again and again
+        try:
+            _start()
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def _start() -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from functools import partial
@@ -8,8 +9,12 @@ import pytest
 
 from data_prep.annotators.names import installed_version
 from data_prep.synthetic import write_sample
+from dman_tf import tensorflow_setup
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# As the commands set it up, which is quicker. test_keras.py starts it as a library does.
+tensorflow_setup.fit_to_process()
+tensorflow_setup.before_import()
+gc.set_threshold(100_000)  # tracing makes objects by the million
 
 
 @pytest.fixture(scope="session", autouse=True)

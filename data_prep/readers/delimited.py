@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import dropwhile, islice
+from typing import Any
 
 from data_prep.errors import InputError
 from data_prep.readers.columns import Row
@@ -93,7 +94,7 @@ def _records(
                 raise csv.Error("a cell never ends")
             yield re.sub(r'" +$', '"', line) if line.endswith((" ", " \n")) else line
 
-    quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
     try:
         for found in csv.reader(
             texts(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict

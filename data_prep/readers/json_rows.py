@@ -95,7 +95,7 @@ class _Document:
             for first in self._events:
                 is_array = first[0] == "start_array"
                 for event in self._until("end_array") if is_array else [first]:
-                    yield self._row, self._built(*event)
+                    yield self._row, self._built(event)
                     self._row, self._values, self._characters = self._row + 1, 0, 0
         except (ijson.JSONError, UnicodeError, SystemError) as error:
             reason = str(error).partition("\n")[0]
@@ -113,15 +113,16 @@ class _Document:
     def _until(self, end: str) -> Iterator[tuple[str, Any]]:
         return iter(self._events.__next__, (end, None))
 
-    def _built(self, kind: str, value: Any, depth: int = 0) -> Any:
+    def _built(self, event: tuple[str, Any], depth: int = 0) -> Any:
+        kind, value = event
         self._values, self._since_event = self._values + 1, 0
         if depth > MAX_DEPTH:
             raise self._file.error(self._row, f"JSON may be nested {MAX_DEPTH} deep at most")
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise self._file.error(self._row, "this object is too large; save it as JSON Lines")
         if kind == "start_array":
-            return [self._built(*event, depth + 1) for event in self._until("end_array")]
+            return [self._built(inner, depth + 1) for inner in self._until("end_array")]
         if kind == "start_map":
             keys = (sys.intern(key) for _, key in self._until("end_map"))
-            return {key: self._built(*next(self._events), depth + 1) for key in keys}
+            return {key: self._built(next(self._events), depth + 1) for key in keys}
         return float(value) if isinstance(value, Decimal) else value

@@ -107,6 +107,8 @@ def _judged(record: Record, judge: Judge, may_lack_label: bool) -> Pair:
 
 def _id(record: Record) -> Any:
     value = record.get("id")
+    if isinstance(value, float) and value.is_integer():  # from a column with a gap in it
+        return int(value)
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 

@@ -23,8 +23,8 @@ def spreadsheet_rows(file: InputFile) -> Iterator[Row]:
             sheets = _sheets(file, stream)
             headers = [(s, header) for s in sheets if (header := find_header(file, _cells(s)))]
             if not headers:
-                row, cells = next(iter(_cells(sheets[0])), (1, []))
-                raise no_header(file, row, ",".join(cells))
+                number, cells = next(iter(_cells(sheets[0])), (1, []))
+                raise no_header(file, number, ",".join(cells))
             if len(headers) > 1:
                 titles = " and ".join(repr(sheet.title) for sheet, _ in headers)
                 raise InputError(f"{file} has pairs in the sheets {titles}; save one on its own")
@@ -52,6 +52,13 @@ def _sheets(file: InputFile, stream: Any) -> list[Any]:
 def _cells(sheet: Any) -> Cells:
     sheet.reset_dimensions()  # some programs record them wrongly
     for number, values in enumerate(islice(sheet.values, _EXCEL_ROWS), 1):
-        cells = ["" if value is None else str(value) for value in values]
+        cells = [_text(value) for value in values]
         if any(map(str.strip, cells)):
             yield number, cells
+
+
+def _text(value: object) -> str:
+    """As the sheet shows it."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value)

@@ -117,7 +117,8 @@ def _from_description(described: Mapping[str, Any]) -> keras.Layer:
             f"this model holds a layer of its own, {described['class']!r}, whose code is not "
             "stored with it; open it in Python, after defining or importing that class"
         )
-    return kind.from_config(_plain(described["class"], described["arguments"]))
+    layer_class: Any = kind
+    return layer_class.from_config(_plain(described["class"], described["arguments"]))
 
 
 def _plain(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:

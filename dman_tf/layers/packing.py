@@ -85,7 +85,10 @@ class Packing(NamedTuple):
         """Padded arrays to [tokens, ...]."""
         return _pick(_stack(sides), self.sentence, self.position)
 
-    by_token = on_host(join)  # for the model's inputs
+    @on_host
+    def by_token(self, sides: Sides) -> tf.Tensor:
+        """As `join`, for the model's inputs."""
+        return self.join(sides)
 
     @on_host
     def by_word(self, sides: Sides) -> tf.Tensor:

@@ -21,6 +21,10 @@ from dman_tf.models import objective
 from dman_tf.models.classifier import gold_labels
 from dman_tf.models.pair_model import Inputs, PairModel, TableSizes
 
+# AdaDelta moves weights so slowly that their start matters. Eq. 9 starts by reading the difference
+# and the product of its inputs, and the last layers start large enough to pass a gradient back.
+_COMPARING_GAINS = {"local_inference": (0.2, 0.2, 1, 3.4), "pooling": (4,), "classifier": (3,)}
+
 
 @keras.saving.register_keras_serializable("dman_tf")
 class DMAN(PairModel):
@@ -46,9 +50,10 @@ class DMAN(PairModel):
         places = ("head",) if c.only_encoder else ("attention", "pooling", "head")
         if unknown := own.keys() - places:
             raise InputError(f"a layer can replace this model's {', '.join(places)}, not {unknown}")
+        gains = _COMPARING_GAINS if c.first_weights == "comparing" else {}
 
         def named(name: str) -> dict[str, Any]:
-            return {"name": name, "seed": c.training_seed}
+            return {"name": name, "seed": c.training_seed, "gains": gains.get(name, (1,))}
 
         self.encoder = self.chars = self.pos = self.ner = None
         if c.encoder != NO_ENCODER:

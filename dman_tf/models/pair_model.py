@@ -83,7 +83,12 @@ class PairModel(Classifier):
     def dropper(self, training: bool) -> Callable[[tf.Tensor, str], tf.Tensor]:
         """`drop(values, site)`, for one step."""
         step = tf.identity(self.step)
-        return lambda values, site: self.dropout(values, step=step, site=site, training=training)
+
+        def drop(values: tf.Tensor, site: str) -> tf.Tensor:
+            is_on = training and (site == "output" or self.config.dropout_at == "every_layer")
+            return self.dropout(values, step=step, site=site, training=is_on)
+
+        return drop
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         """By name, all that training changes. Word vectors are stored once, with the vocabulary.

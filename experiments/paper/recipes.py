@@ -11,7 +11,8 @@ from experiments.paper.tables import Reader
 
 # Applied in turn to `paper`, these end at `fast`.
 STEPS = {
-    "The paper's recipe, narrow and short": "hidden=100 epochs=1 dmp_epochs=3 eval_steps=5000",
+    "A plain reading of the paper, narrow and short": "reward=sampled clip_norm=1 averaging=0 "
+    "first_weights=glorot dropout_at=every_layer hidden=100 epochs=1 dmp_epochs=3 eval_steps=5000",
     "The exact reward": "reward=exact",
     "Adam": "optimizer=adam learning_rate=1e-3",
     "Softmax attention": "similarity=dot attention=softmax",

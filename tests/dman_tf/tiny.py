@@ -8,6 +8,7 @@ from dman_tf import Config, build_dman
 TINY = Config(
     **{"word_vectors": "random", "encoder": "random", "precision": "float32", "common_words": 10},
     **{"hidden": 4, "word_dim": 6, "char_dim": 3, "char_filters": 5, "pos_dim": 3, "ner_dim": 2},
+    **{"reward": "sampled", "dropout_at": "every_layer", "averaging": 0, "clip_norm": 1},
 )
 STEADY = TINY.replace(keep=1, keep_decay=1, dmp_dropout=0, reward="exact")  # nothing is drawn
 

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
+from dman_tf import build_dman
 from dman_tf.layers.dropout import DecayingDropout
 from dman_tf.models import objective, optimizers
 from tests.dman_tf.tiny import (
@@ -53,6 +54,26 @@ def test_masks_follow_from_the_seed_the_step_and_the_site():
     assert_array_equal(mask(), mask())
     for other in (mask(seed=1), mask(step=1), mask(site="b")):
         assert 0.3 < np.mean(other == mask()) < 0.7
+
+
+def test_the_papers_dropout_acts_only_before_the_last_layer():
+    model, inputs = (
+        scrambled(STEADY.replace(keep=0.5, dropout_at="output")),
+        padded(random_pairs(4)),
+    )
+    seen = [{}, {}]
+    logits = [model.logits(inputs, bool(training), seen[training]) for training in range(2)]
+    for name in ("r_p", "p_m", "u_m"):
+        assert_array_equal(seen[0][name], seen[1][name])
+    assert np.abs(logits[0] - logits[1]).max() > 1e-3
+
+
+def test_the_papers_first_weights_favour_the_comparing_parts_of_equation_9():
+    ours, glorot = (
+        build_dman(TINY.replace(first_weights=kind)) for kind in ("comparing", "glorot")
+    )
+    gains = (ours.local.kernel.numpy() / glorot.local.kernel.numpy()).reshape(4, -1)
+    assert_allclose(gains, np.broadcast_to([[0.2], [0.2], [1], [3.4]], gains.shape), 1e-5)
 
 
 def test_training_repeats_under_one_seed_and_differs_under_another():
