@@ -12,11 +12,22 @@ import tempfile
 import loky
 
 _is_wanted = False
+_first_user: int | None = None  # the process that first built a model
 
 
 def fit_to_process() -> None:
     global _is_wanted
     _is_wanted = True
+
+
+def note_use() -> None:
+    global _first_user
+    _first_user = _first_user or os.getpid()
+
+
+def is_usable() -> bool:
+    """TensorFlow hangs in a process that was forked from one that had used it."""
+    return _first_user in (None, os.getpid())
 
 
 def before_import() -> None:

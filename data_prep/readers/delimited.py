@@ -53,7 +53,8 @@ def quotes_cells(file: InputFile, header: Header) -> bool:
             text, width = "".join(lines), len(names_for(header, found))
             if any('"' in cell and _quoted(cell) not in text for cell in found):
                 return False
-            if len(lines) > 1 and (len(found) != width or _joins_rows(found, lines)):
+            holds_separator = len(lines) > 1 or 0 < len(found) <= text.count("\t")
+            if holds_separator and (len(found) != width or _joins_rows(found, lines)):
                 return False
         return True
     return False

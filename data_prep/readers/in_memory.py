@@ -14,10 +14,14 @@ TUPLE_FIELDS = ("premise", "hypothesis", "label", "votes")
 class InMemory:
     """Stands where an `InputFile` would. It holds its rows, so that a generator is read once."""
 
-    columns: Named = ()
-
-    def __init__(self, pairs: Any, name: str, tuple_fields: tuple[str, ...] = TUPLE_FIELDS) -> None:
-        self.name, self._tuple_fields = name, tuple_fields
+    def __init__(
+        self,
+        pairs: Any,
+        name: str,
+        tuple_fields: tuple[str, ...] = TUPLE_FIELDS,
+        columns: Named = (),
+    ) -> None:
+        self.name, self.columns, self._tuple_fields = name, columns, tuple_fields
         self.rows = list(self._rows(pairs))
 
     def __str__(self) -> str:
@@ -27,7 +31,7 @@ class InMemory:
         return True
 
     def digest(self) -> str:
-        whole = hashlib.sha256()
+        whole = hashlib.sha256(ascii(self.columns).encode())
         for row in self.rows:
             whole.update(ascii(row).encode())
         return whole.hexdigest()[:16]

@@ -20,7 +20,7 @@ _PIECE = 1_000_000
 
 
 def json_rows(file: InputFile, first_line: str) -> Iterator[Row]:
-    is_document = re.match(r"\s*(\[|\{\s*$)", first_line) or len(first_line) >= _PIECE
+    is_document = not re.fullmatch(r"\s*[^\s[].*}\s*", first_line)
     return object_rows(file, _Document(file).values() if is_document else _lines(file))
 
 

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from data_prep.errors import InputError
-from data_prep.readers.columns import Row, check_fields, find_fields
+from data_prep.readers.columns import NAMEABLE, Row, check_fields, find_fields
 from data_prep.readers.delimited import delimited_rows
 from data_prep.readers.files import InputFile, extension
 from data_prep.readers.in_memory import TUPLE_FIELDS, InMemory
@@ -37,12 +38,22 @@ def disagreement(field: str, column: str, other: str) -> InputError:
     )
 
 
-def as_source(pairs: Any, name: str, tuple_fields: tuple[str, ...] = TUPLE_FIELDS) -> Source:
-    if isinstance(pairs, InputFile | InMemory):
-        return pairs
+def as_source(
+    pairs: Any,
+    name: str,
+    tuple_fields: tuple[str, ...] = TUPLE_FIELDS,
+    encoding: str = "utf-8",
+    columns: Mapping[str, str] | None = None,
+) -> Source:
+    """`columns` gives the column of any field that has an unusual one."""
+    named = tuple((field, str(column)) for field, column in (columns or {}).items())
+    if unknown := dict(named).keys() - set(NAMEABLE):
+        raise InputError(f"columns can be named for {', '.join(NAMEABLE)}, and not for {unknown}")
     if isinstance(pairs, str | os.PathLike):
-        return InputFile.given(Path(pairs))
-    return InMemory(pairs, name, tuple_fields)
+        pairs = InputFile.given(os.fspath(pairs))
+    if isinstance(pairs, InputFile):
+        return replace(pairs, encoding=encoding, columns=named)
+    return InMemory(pairs, name, tuple_fields, named)
 
 
 def read_records(source: Source, labels: Sequence[str] = ()) -> Iterator[Record]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from data_prep.errors import InputError
 from data_prep.progress import progress
-from data_prep.readers.files import InputFile
 from data_prep.readers.nli import Pair, read_pairs
+from data_prep.readers.records import as_source
 from data_prep.text import clean_sentence
 from dman_tf.commands.arguments import reading
 from dman_tf.commands.output import print_answers, print_scores
@@ -22,8 +22,9 @@ _HARDWARE, _READING = ("kernel", "precision"), ("numbered_labels", "vote_lists")
 def evaluate(arguments: Namespace) -> None:
     given = {key: value for key, value in parse_settings(arguments.set).items() if key in _READING}
     with _predictor(arguments) as predictor:
-        file = InputFile.given(arguments.file, **reading(arguments))
-        report = predictor.evaluate(file, arguments.two_way, **given)
+        report = predictor.evaluate(
+            arguments.file, arguments.two_way, **given, **reading(arguments)
+        )
     if arguments.json:
         print(json.dumps(report))
     else:
@@ -57,7 +58,7 @@ def given_pairs(
         one, other = (clean_sentence(vars(arguments)[role], role) for role in (first, second))
         first_pass = pairs = [Pair(one, other)]
     else:
-        file = InputFile.given(arguments.file, **reading(arguments))
+        file = as_source(arguments.file, "pairs", **reading(arguments))
         first_pass, pairs = read_pairs(file), read_pairs(file)  # type: ignore[assignment]
     total = 0
     for total, pair in enumerate(first_pass, 1):  # a bad row shows before any output

@@ -93,9 +93,9 @@ def dispatch(arguments: argparse.Namespace) -> None:
 
 
 def reading(arguments: argparse.Namespace) -> dict[str, Any]:
-    """How to read the user's files, as fields of a `InputFile`."""
+    """How to read the user's files, as `as_source` takes it."""
     named = ((field, vars(arguments).get(f"{field}_column")) for field in NAMEABLE)
-    return {"encoding": arguments.encoding, "columns": tuple(n for n in named if n[1])}
+    return {"encoding": arguments.encoding, "columns": dict(n for n in named if n[1])}
 
 
 def _conflict(given: dict[str, Any]) -> str:

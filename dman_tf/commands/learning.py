@@ -8,7 +8,6 @@ from typing import Any
 from absl import logging
 
 from data_prep.annotators.names import installed_version
-from data_prep.readers.files import InputFile
 from dman_tf import stored_formats
 from dman_tf.commands.arguments import reading
 from dman_tf.config import Config, parse_settings
@@ -69,9 +68,7 @@ def _config(arguments: Namespace, settings: dict[str, Any], folder: Path) -> Con
 
 
 def _pairs(arguments: Namespace) -> dict[str, Any]:
-    names = {split: vars(arguments)[split] for split in ("train", "dev")}
-    files = {split: name and InputFile.given(name) for split, name in names.items()}
-    return {**files, "dataset": arguments.dataset, **reading(arguments)}
+    return {key: vars(arguments)[key] for key in ("train", "dev", "dataset")} | reading(arguments)
 
 
 def _out(arguments: Namespace, suffix: str) -> Path:

@@ -18,7 +18,6 @@ from data_prep.datasets import dataset_files
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
 from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
-from data_prep.readers.files import InputFile
 from data_prep.readers.labels import LABELS, TWO_WAY
 from data_prep.readers.nli import READER_VERSION, Pair, labels_of, read_labelled_pairs
 from data_prep.readers.records import as_source
@@ -40,7 +39,7 @@ def prepare(config: Config, train: Any, **splits: Any) -> Data:
 
 
 class NliJob(Job):
-    """`dataset` is a name, a folder, or the pairs of each split. `reading` is for its files."""
+    """`dataset` is a name, a folder, or the pairs of each split. `reading` is for `as_source`."""
 
     kind = "dman"
 
@@ -51,11 +50,7 @@ class NliJob(Job):
         splits = dataset if isinstance(dataset, Mapping) else dataset_files(str(dataset), folder)
         super().__init__(config, folder)
         self.annotator, self._keeps_all = names.full_name(config.annotator), keeps_all
-        given = {name: as_source(pairs, name) for name, pairs in splits.items()}
-        self._files = {
-            name: replace(source, **reading) if isinstance(source, InputFile) else source
-            for name, source in given.items()
-        }
+        self._files = {name: as_source(pairs, name, **reading) for name, pairs in splits.items()}
         if config.snli_share:
             if isinstance(dataset, str) and dataset.lower() == "snli":
                 raise InputError("snli_share adds SNLI to another dataset, not to itself")

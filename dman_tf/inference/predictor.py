@@ -51,6 +51,7 @@ class Predictor(TextModel):
         two_way: bool = False,
         numbered_labels: Sequence[str] = (),
         vote_lists: str = "auto",
+        **reading: Any,
     ) -> dict[str, Any]:
         """The report of `dman evaluate --json`.
 
@@ -58,9 +59,10 @@ class Predictor(TextModel):
             pairs: a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples, with labels.
             two_way: score entailment against the rest.
             numbered_labels, vote_lists: how these pairs are read, as in `Config`.
+            reading: `encoding=` and `columns=`, as for `train`.
         """
         c = self.config.replace(numbered_labels=numbered_labels, vote_lists=vote_lists)
-        source = as_source(pairs, "pairs")
+        source = as_source(pairs, "pairs", **reading)
         labels = TWO_WAY if two_way else labels_of(source, self.labels, c.numbered_labels)
         labelled = read_labelled_pairs(source, labels, c.numbered_labels, c.vote_lists)
         return self._safely("_report", labelled, labels)

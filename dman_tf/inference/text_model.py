@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,21 +27,18 @@ _CHUNK_CHARACTERS = 1_000_000
 class TextModel:
     """Labels raw pairs. Its processes end with `close`, or with Python."""
 
-    _tensorflow_process: ClassVar[int | None] = None
-
     def __init__(
         self, run: Run, annotator: str, kernel: str = "auto", precision: str = "auto"
     ) -> None:
-        self._run, self._settings = run, (annotator, kernel, precision)
+        self._run = run
+        self._opening = (type(self), run.folder.resolve(), (annotator, kernel, precision))
         self.config = run.config.replace(kernel=kernel, precision=precision)
         self.labels = tuple(run.facts["labels"])
         self.eager_calls = 10  # tracing a graph costs what it saves on about this many batches
         self._pool = AnnotatorPool(annotator, use_gpu=False)  # the GPU is TensorFlow's
-        self._lock, self._graphs, self._stand_ins = (
-            threading.RLock(),
-            dict[str, Any](),
-            dict[int, Worker](),
-        )
+        self._lock = threading.RLock()
+        self._graphs: dict[str, Callable[..., Any]] = {}
+        self._stand_ins: dict[int, Worker] = {}  # by the process that each serves
 
     @cached_property
     def model(self) -> Any:
@@ -49,15 +46,15 @@ class TextModel:
         tensorflow_setup.before_import()
         from dman_tf.runs.building import restore
 
-        TextModel._tensorflow_process = TextModel._tensorflow_process or os.getpid()
         return restore(self._run, self.config.kernel, self.config.precision)
 
-    def predict(self, pairs: Any) -> list[Prediction]:
+    def predict(self, pairs: Any, **reading: Any) -> list[Prediction]:
         """A prediction for each pair, in order.
 
         `pairs` is a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples of two sentences.
+        `reading` is `encoding=` and `columns=`, as for `train`.
         """
-        checked = list(read_pairs(as_source(pairs, "pairs", ("premise", "hypothesis"))))
+        checked = list(read_pairs(as_source(pairs, "pairs", ("premise", "hypothesis"), **reading)))
         return self._safely("_predictions", checked)
 
     def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
@@ -101,15 +98,14 @@ class TextModel:
         return self._graphs[method]
 
     def _safely(self, method: str, *arguments: Any) -> Any:
-        """TensorFlow hangs in a process that was forked from one that used it. There, the call
-        goes to a fresh process."""
-        if TextModel._tensorflow_process in (None, here := os.getpid()):
+        """Where a fork has left TensorFlow unusable, the call goes to a fresh process."""
+        if tensorflow_setup.is_usable():
             with self._lock:
                 return getattr(self, method)(*arguments)
+        here = os.getpid()
         stand_in = self._stand_ins.get(here) or self._stand_ins.setdefault(here, Worker({}))
-        opening = (type(self), self._run.folder, self._settings)
         try:
-            return stand_in.submit(_call, opening, method, arguments).result()
+            return stand_in.submit(_call, self._opening, method, arguments).result()
         except BrokenExecutor:
             self._stand_ins.pop(here, None)
             raise OSError("the model's process died, perhaps for lack of memory") from None

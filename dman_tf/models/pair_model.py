@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_prep.vocabulary import RANDOM, RESERVED, Vocabulary
-from dman_tf import stored_formats
+from dman_tf import stored_formats, tensorflow_setup
 from dman_tf.config import Config
 from dman_tf.layers.dropout import DecayingDropout
 from dman_tf.layers.embeddings import Lookup
@@ -46,6 +46,7 @@ class PairModel(Classifier):
         self, config: Config, sizes: TableSizes, glove: Lookup | None = None, **options: Any
     ) -> None:
         super().__init__(**(options | {"dtype": "float32"}))
+        tensorflow_setup.note_use()
         self.config, self.hardware = config, Hardware.choose(config)
         self._sizes = tuple(sizes)
         self.glove = glove or Lookup(sizes.words, config.word_dim, frozen=True, name="glove")

@@ -56,7 +56,8 @@ def train(
     layers: Mapping[str, Any] | None = None,
     callbacks: Sequence[Any] = (),
     restart: bool = False,
-    **reading: Any,
+    encoding: str = "utf-8",
+    columns: Mapping[str, str] | None = None,
 ) -> Run:
     """Train DMAN as `dman train` does: keep the best model on dev, stop early, and calibrate.
 
@@ -74,9 +75,10 @@ def train(
         layers: your own Keras layers for "attention", "pooling" or "head". See docs/extending.md.
         callbacks: Keras callbacks. Each epoch gives them `loss`, `val_loss` and `val_accuracy`.
         restart: move any run in `out` aside, and start anew.
-        reading: for files, `encoding=`, and `columns=` as in {"premise": "text"}.
+        encoding: of text files.
+        columns: the column of any field that has an unusual one, as in {"premise": "text"}.
     """
-    job = nli_job(config, train, dev, dataset, **reading)
+    job = nli_job(config, train, dev, dataset, encoding=encoding, columns=columns)
     _begin(job, Path(out))
     return _carry_out(job, Path(out), restart, callbacks, layers)
 
@@ -117,8 +119,6 @@ def marker_job(config: Config, corpus: Any, out: Path, restart: bool, encoding: 
 def nli_job(config: Config, train: Any, dev: Any, dataset: Place | None, **reading: Any) -> NliJob:
     if [train is None, dev is None] != [dataset is not None] * 2:
         raise InputError("give either dataset, or both train and dev")
-    if "columns" in reading:
-        reading["columns"] = tuple(dict(reading["columns"]).items())
     config = config.replace(encoder=config.encoder or PRETRAINED)
     pairs = {"train": train, "dev": dev} if dataset is None else os.fspath(dataset)
     return NliJob(config, pairs, **reading)

@@ -62,7 +62,7 @@ def test_a_file_or_a_pipe_as_pandas_writes_it(name, tmp_path, monkeypatch):
     WRITERS[name](tmp_path / name)
     assert read(tmp_path / name) == EXPECTED
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((tmp_path / name).read_bytes())))
-    assert read(InputFile.given("-")) == EXPECTED
+    assert read("-") == EXPECTED
 
 
 def test_two_readers_of_one_pipe_each_get_every_row(monkeypatch):
@@ -96,6 +96,10 @@ def test_pairs_in_python(pairs):
 def test_a_frame_is_never_read_as_its_column_names():
     with pytest.raises(InputError, match="no column 'premise' among 'ab', 'cd'"):
         read(pd.DataFrame({"ab": ["x"], "cd": ["y"]}))
+    named = as_source(
+        {"ab": ["x"], "cd": ["y"]}, "pairs", columns={"premise": "cd", "hypothesis": "ab"}
+    )
+    assert [(pair.premise, pair.hypothesis) for pair in read_pairs(named)] == [("y", "x")]
 
 
 def test_hugging_faces_stored_names_give_numbers_their_order(tmp_path):

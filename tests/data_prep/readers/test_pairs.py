@@ -38,6 +38,7 @@ ROW = {"sentence1": "A b", "sentence2": "C", "gold_label": "neutral"}
         json.dumps(OBJECTS, indent=2),
         json.dumps({"version": 1, "data": OBJECTS}),
         json.dumps({"data": OBJECTS}, indent=2),
+        json.dumps({"data": OBJECTS}).replace('", "', '",\n"'),
         "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
     ],
 )

@@ -192,3 +192,5 @@ def test_a_quoted_cell_may_look_like_two_rows_and_two_stray_quotes_like_one_cell
     assert pair.hypothesis == "Item price Tea 3"
     pairs = read_pairs(write(header + 'a\t"Go\tneutral\nb\tStop"\tneutral\n'))
     assert [pair.hypothesis for pair in pairs] == ['"Go', 'Stop"']
+    [pair] = read_pairs(write(header + '"Go\tStop"\tneutral\n'))
+    assert (pair.premise, pair.hypothesis) == ('"Go', 'Stop"')

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -97,6 +98,14 @@ def test_an_own_layers_loss_counts_and_it_survives_resuming_and_loading(tmp_path
         (folder / "run.json").write_text(json.dumps(description | {"own_layers": layers}))
         with pytest.raises(InputError, match=message):
             restore(Run.open(folder))
+
+
+def test_a_run_of_format_3_opens_with_its_own_layers():
+    folder = Path(__file__).parents[1] / "format_3"
+    model = restore(Run.open(folder / "own_layers"))
+    expected = json.loads((folder / "expected.json").read_text())["own_layers"]
+    inputs = tf.nest.map_structure(lambda a: a.clip(max=2), padded(random_pairs(2)))
+    assert_allclose(model(inputs), expected, atol=1e-5)
 
 
 def test_what_could_not_be_loaded_again_is_not_saved(tmp_path):

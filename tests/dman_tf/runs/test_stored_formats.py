@@ -20,6 +20,7 @@ from tests.dman_tf.tiny import TINY, padded, random_pairs, scrambled
 
 STORED = Path(__file__).parents[1] / "format_1"
 LATER = STORED.with_name("format_2")
+LATEST = STORED.with_name("format_3")
 
 
 def expected(folder):
@@ -27,7 +28,9 @@ def expected(folder):
 
 
 @pytest.mark.filterwarnings("ignore:.*was trained on the tags of")
-@pytest.mark.parametrize("folder", [STORED / "run", LATER / "run", LATER / "ensemble"])
+@pytest.mark.parametrize(
+    "folder", [STORED / "run", LATER / "run", LATER / "ensemble", LATEST / "run"]
+)
 def test_a_run_predicts_as_it_did(folder):
     known = expected(folder.parent)
     with load(folder, precision="float32") as predictor:
@@ -35,8 +38,9 @@ def test_a_run_predicts_as_it_did(folder):
     assert_allclose(answers, known[folder.name], atol=1e-5)
 
 
-def test_a_checkpoint_with_averaged_weights_loads_whole():
-    run = Run.open(LATER / "run")
+@pytest.mark.parametrize("folder", [LATER, LATEST])
+def test_a_checkpoint_with_averaged_weights_loads_whole(folder):
+    run = Run.open(folder / "run")
     state = build_dman(run.config, run.vocabulary).training_state()
     assert History(**run.read_weights(state, CHECKPOINT)).step == 3
     with np.load(run.folder / CHECKPOINT) as arrays:
@@ -56,7 +60,7 @@ def test_an_encoder_and_a_checkpoint_load_whole():
         assert {*arrays, "temperature"} == {"state", *model.training_state()}
 
 
-@pytest.mark.parametrize("folder", [STORED, LATER])
+@pytest.mark.parametrize("folder", [STORED, LATER, LATEST])
 def test_a_keras_file_predicts_as_it_did(folder):
     model = keras.saving.load_model(folder / "model.keras")
     assert_allclose(model(padded(random_pairs(2))), expected(folder)["keras"], atol=1e-5)
