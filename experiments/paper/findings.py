@@ -66,7 +66,7 @@ def gain_over(full: np.ndarray, lesser: np.ndarray, claimed: float | None) -> Ro
     return {
         "Gain": round(float(gain), 2),
         "95% interval": f"{low:.2f} to {high:.2f}",
-        "p": float(f"{2 * norm.sf(abs(gain) / error):.2g}"),
+        "p": float(f"{2 * norm.sf(abs(gain) / error):.2g}") or "under 1e-300",
         "Paper's gain": claimed,
         "Verdict": "confirmed"
         if low > 0
