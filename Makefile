@@ -17,7 +17,7 @@ OPTIONS = $(call path,data,DATA) $(call option,annotator,ANNOTATOR) $(call optio
 	$(if $(filter-out 0 no false,$(RESTART)),--restart) $(ARGS)
 PAIRS = $(call path,dataset,DATASET) $(call path,train,TRAIN) $(call path,dev,DEV) \
 	$(call path,encoder,ENCODER) $(call path,init,INIT)
-unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER TRAIN DEV INIT SEEDS
+unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER TRAIN DEV INIT SEEDS ARGS
 
 ifneq ($(filter train ensemble,$(MAKECMDGOALS)),)
 ifeq ($(value DATASET)$(value TRAIN),)

@@ -33,7 +33,16 @@ setup(
     extras_require={
         "stanza": ["stanza>=1.15,<2"],
         "gpu": ["tensorflow[and-cuda]"],
-        "dev": ["datasets", "mypy", "pandas", "psutil", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "datasets",
+            "mypy",
+            "pandas",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "zstandard",
+        ],
         "compare": ["sentence-transformers"],
     },
     entry_points={"console_scripts": ["dman = dman_tf.cli:run"]},

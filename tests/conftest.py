@@ -3,6 +3,7 @@ import os
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ from dman_tf import tensorflow_setup
 # As the commands set it up, which is quicker. test_keras.py starts it as a library does.
 tensorflow_setup.fit_to_process()
 tensorflow_setup.before_import()
+# Optimising a tiny model's graph takes longer than running it. Other processes still do it.
+import_module("tensorflow").config.optimizer.set_experimental_options(
+    {"disable_meta_optimizer": True}
+)
 gc.set_threshold(100_000)  # tracing makes objects by the million
 
 

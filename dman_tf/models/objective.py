@@ -15,9 +15,10 @@ def expected_reward(logits: tf.Tensor, votes: tf.Tensor) -> tf.Tensor:
 
 def sampled_reward(logits: tf.Tensor, votes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """REINFORCE: the reward R of a sampled label, with the gradient of R * log pi(label)."""
-    chosen = tf.one_hot(tf.random.stateless_categorical(logits, 1, seed)[:, 0], logits.shape[1])
-    log_policy = tf.reduce_sum(chosen * tf.nn.log_softmax(logits), 1)
-    return tf.reduce_sum(chosen * votes, 1) * tf.exp(log_policy - tf.stop_gradient(log_policy))
+    chosen = tf.random.stateless_categorical(logits, 1, seed)[:, 0]
+    log_policy = -cross_entropy(logits, chosen)
+    reward = tf.reduce_sum(tf.one_hot(chosen, logits.shape[1]) * votes, 1)
+    return reward * tf.exp(log_policy - tf.stop_gradient(log_policy))
 
 
 def mixed_loss(entropy: tf.Tensor, reward: tf.Tensor, ce_weight: float) -> tf.Tensor:

@@ -3,6 +3,7 @@
 python -m tests.dman_tf.training.replicated SAMPLE OUT DEVICES
 """
 
+import gc
 import sys
 from pathlib import Path
 
@@ -46,4 +47,5 @@ def main(sample, out, devices):
 
 
 if __name__ == "__main__":
+    gc.disable()  # it would take a quarter of this short life
     main(*sys.argv[1:])
