@@ -65,7 +65,7 @@ class Packing(NamedTuple):
         return cls(
             lengths=lengths,
             step_starts=step_starts,
-            sentence=sentence,
+            sentence=tf.cast(sentence, tf.int64),  # as int32, a GPU would hand it back to the host
             position=position,
             mask=mask,
             cell=sentence * _width(mask) + position,
@@ -147,4 +147,4 @@ def _stack(sides: Sides) -> tf.Tensor:
 
 def _pick(padded: tf.Tensor, sentence: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
     flat = tf.reshape(padded, [-1, *padded.shape[2:]])
-    return take(flat, sentence * _width(padded) + position)
+    return take(flat, tf.cast(sentence, tf.int32) * _width(padded) + position)
