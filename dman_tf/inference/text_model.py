@@ -1,5 +1,6 @@
 """What the two predictors share: a model that is built late, and works from any thread or fork."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -70,6 +71,9 @@ class TextModel:
     def close(self) -> None:
         self._pool.close()
         self._graphs.clear()
+        # A model is full of cycles, and Python cannot see how large its tables are.
+        if tensorflow_setup.is_usable() and vars(self).pop("model", None) is not None:
+            gc.collect()
         while self._stand_ins:
             self._stand_ins.popitem()[1].close()
 

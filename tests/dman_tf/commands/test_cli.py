@@ -1,7 +1,6 @@
 """The commands as users run them: `make demo`, and then its model."""
 
 import csv
-import gc
 import io
 import json
 import multiprocessing
@@ -118,8 +117,6 @@ def test_a_closed_model_is_freed(demo):
         encoder.eager_calls = 0
         encoder.embed(["A dog."])
         table = weakref.ref(encoder.model.glove.table.value.handle)
-    del encoder
-    gc.collect()
     assert table() is None
 
 
