@@ -43,9 +43,6 @@ class PairSet:
             self, sentences=self.sentences[rows], labels=self.labels[rows], votes=self.votes[rows]
         )
 
-    def labelled(self) -> Self:
-        return self.subset(self.labels != NO_LABEL)
-
     def words(self, sentence: int) -> list[str]:
         start, end = self.starts[sentence : sentence + 2]
         return [self.strings[position] for position in self.tokens[WORD, start:end]]
