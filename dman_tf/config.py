@@ -272,6 +272,10 @@ class Preset(NamedTuple):
 _SHORT = Config(first_weights="glorot", dropout_at="every_layer", clip_norm=1, averaging=0)
 PRESETS = {
     "paper": Preset("The paper's recipe, for reproducing it", Config()),
+    "softmax": Preset(
+        "The paper's recipe with a softmax in Eq. 7-8, which it does not print",
+        Config(attention="softmax"),
+    ),
     "fast": Preset(
         "The best recipe that we found: take it for your own pairs",
         _SHORT.replace(

@@ -25,10 +25,11 @@ class SimilarityAttention(Layer):
         width = input_shape[1]
         self.output_shape = (None, None, width)
         if self.similarity == "paper":
-            # It starts as a scaled dot product. From random signs, AdaDelta spends thousands of
-            # steps before like words attend to each other.
+            # It starts as a dot product. From random signs, AdaDelta spends thousands of steps
+            # before like words attend to each other. Raw sums must start small, but a softmax of
+            # small scores would attend to every word alike.
             start = np.zeros(7 * width, np.float32)
-            start[2 * width : 3 * width] = width**-0.5
+            start[2 * width : 3 * width] = width**-0.5 if self.attention == "raw" else 1
             self.v1 = self.add_weight(start.shape, lambda *_, **__: start, name="v1")
         if self.similarity == "gated":  # a dot product at first
             self.gate = self.add_weight((4 * width, width), "zeros", name="gate")
