@@ -1,6 +1,6 @@
 """Pairs as the models take them: dicts of right-padded arrays, grouped by length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from data_prep.pairset import LEMMA, LOWER, NER, POS, WORD, PairSet
 from data_prep.vocabulary import PADDING, Vocabulary
 
 Arrays = dict[str, np.ndarray]
+Mapper = Callable[..., Iterable[Any]]  # as the built-in `map`
 
 NLI_SIDES = ("premise", "hypothesis")
 MARKER_SIDES = ("first", "second")
@@ -71,12 +72,19 @@ class Batcher:
 
     def map(self, function: Callable[..., Any]) -> np.ndarray:
         """`function(rows)` over the scoring batches, put back in the pairs' order."""
-        batches = self.scoring_rows()
-        values = np.concatenate([function(rows) for rows in batches])
-        return values[np.argsort(np.concatenate(batches))]
+        return self._begin(function, map)()
 
-    def map_inputs(self, model: Callable[[Arrays], Any]) -> np.ndarray:
-        return self.map(lambda rows: model(self.inputs(rows)))
+    def map_inputs(self, model: Callable[[Arrays], Any], mapper: Mapper = map) -> np.ndarray:
+        return self.begin(model, mapper)()
+
+    def begin(self, model: Callable[[Arrays], Any], mapper: Mapper) -> Callable[[], np.ndarray]:
+        """Hand the batches to `mapper`, such as an executor's. What it returns waits for them."""
+        return self._begin(lambda rows: model(self.inputs(rows)), mapper)
+
+    def _begin(self, function: Callable[..., Any], mapper: Mapper) -> Callable[[], np.ndarray]:
+        batches = self.scoring_rows()
+        values = mapper(function, batches)
+        return lambda: np.concatenate(list(values))[np.argsort(np.concatenate(batches))]
 
     def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Tokens [fields, batch, length] and their mask [batch, length]."""

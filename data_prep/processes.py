@@ -8,9 +8,12 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from functools import cache
 from typing import Any
 
 import loky
+
+cores = cache(loky.cpu_count)  # those that this process may use
 
 
 class Worker:

@@ -107,13 +107,23 @@ def random_origin(seed: int) -> str:
     return f"{RANDOM} {seed}"
 
 
+def character_table(train: PairSet) -> Vocabulary:
+    """The characters of the training pairs, in a vocabulary that has no words yet."""
+    characters = sorted(set("".join(train.distinct(WORD))))
+    return Vocabulary([], np.zeros((RESERVED, 0), np.float32), "", characters)
+
+
 def tag_tables(train: PairSet, pos_width: int, ner_width: int, seed: int) -> Vocabulary:
-    """The characters and tags of the training pairs, in a vocabulary that has no words yet."""
+    """The same, with their tags."""
     pos, pos_vectors = skip_gram(train, POS, pos_width, seed)
     ner, ner_vectors = skip_gram(train, NER, ner_width, seed)
-    characters = sorted(set("".join(train.distinct(WORD))))
-    tables = (_with_reserved_rows(pos_vectors), _with_reserved_rows(ner_vectors))
-    return Vocabulary([], np.zeros((RESERVED, 0), np.float32), "", characters, pos, ner, *tables)
+    return replace(
+        character_table(train),
+        pos=pos,
+        ner=ner,
+        pos_vectors=_with_reserved_rows(pos_vectors),
+        ner_vectors=_with_reserved_rows(ner_vectors),
+    )
 
 
 def _with_reserved_rows(vectors: np.ndarray) -> np.ndarray:

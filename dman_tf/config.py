@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
-from data_prep.annotators.names import full_name
+from data_prep.annotators.names import PLAIN, full_name
 from data_prep.errors import InputError, nearest
 from data_prep.markers.rules import MARKERS
 from data_prep.readers.labels import LABELS
@@ -25,13 +25,13 @@ class Config:
     """Every setting of a model and its training. The defaults are the paper's.
 
         Config(epochs=2, use_pos=False)
-        Config.named("fast").replace(annotator="spacy", encoder="none")
+        Config.named("fast").replace(encoder="none")
 
     The settings that most people change are below. docs/configuration.md has them all.
 
     Args:
         data: the folder that holds SNLI, MultiNLI and GloVe, or that they are downloaded to.
-        annotator: what tokenises and tags text: "stanza", "spacy" or "spacy:blank".
+        annotator: what tokenises and tags text: "stanza", "spacy", or "plain" for no tags.
         word_vectors: "glove", a text file of vectors, or "random".
         encoder: a pre-training run, "none" for no encoder, or "random" for an untrained one.
         labels: the names of the labels, if they are not those of NLI.
@@ -137,6 +137,11 @@ class Config:
     def has_pretrained_encoder(self) -> bool:
         """Whether one must be fetched. A model that is fine-tuned brings its own."""
         return not self.init and self.encoder not in ("", NO_ENCODER, RANDOM_ENCODER)
+
+    @property
+    def is_plain(self) -> bool:
+        """Such a model has no tables of tags, and can read raw text inside a graph."""
+        return self.annotator == PLAIN
 
     @property
     def training_seed(self) -> int:
@@ -279,6 +284,7 @@ PRESETS = {
     "fast": Preset(
         "The best recipe that we found: take it for your own pairs",
         _SHORT.replace(
+            annotator=PLAIN,
             hidden=200,
             similarity="gated",
             attention="softmax",
@@ -311,7 +317,7 @@ PRESETS = {
     "demo": Preset(
         "A tiny model for the synthetic sample of `dman demo`",
         _SHORT.replace(
-            annotator="spacy:blank",
+            annotator=PLAIN,
             hidden=32,
             word_dim=32,
             char_filters=16,

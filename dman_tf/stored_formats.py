@@ -9,10 +9,11 @@ from data_prep.errors import InputError
 from data_prep.readers.labels import LABELS
 from dman_tf.config import Config
 
-FORMAT = 3
+FORMAT = 4
 # How formats 1 and 2 read the paper: settings that they lack, and defaults that have since changed.
 _SETTINGS_BEFORE_3 = {"first_weights": "glorot", "dropout_at": "every_layer", "averaging": 0.0}
 _DEFAULTS_BEFORE_3 = {"reward": "sampled", "clip_norm": 1.0}
+_ANNOTATORS_BEFORE_4 = {"fast": "stanza", "demo": "spacy:blank"}
 
 
 def check_format(version: int, subject: str) -> None:
@@ -29,22 +30,30 @@ def stored_config(settings: Mapping[str, Any], version: int) -> Config:
 def stored_facts(facts: dict[str, Any], version: int) -> dict[str, Any]:
     """`first_format` stays with a run that is resumed, and so written in today's format."""
     if version >= 3:
-        return facts
+        return facts if version == FORMAT else {"first_format": version} | facts
     annotator = facts["annotator"] | {"name": _old_annotator(facts["annotator"]["name"])}
     # Format 1 knew its files by their dates.
     inputs = facts["inputs"] if isinstance(facts.get("inputs"), dict) else {}
     return facts | {"annotator": annotator, "inputs": inputs, "first_format": version}
 
 
+def first_format(facts: Mapping[str, Any]) -> int:
+    return facts.get("first_format", FORMAT)
+
+
 def began_before_3(facts: Mapping[str, Any]) -> bool:
     """Such a run cut tokenised marker pairs a second time, and its files have no checksums."""
-    return "first_format" in facts
+    return first_format(facts) < 3
 
 
-def preset_before_3(name: str) -> Config:
-    """What a command that is repeated, to resume such a run, meant when it began."""
-    changes = {} if name == "fast" else _SETTINGS_BEFORE_3 | _DEFAULTS_BEFORE_3
-    return Config.named(name).replace(**changes)
+def preset(name: str, version: int) -> Config:
+    """What a command that is repeated, to resume a run, meant when the run began."""
+    config = Config.named(name)
+    if version < 4:
+        config = config.replace(annotator=_ANNOTATORS_BEFORE_4.get(name, config.annotator))
+    if version < 3 and name != "fast":
+        config = config.replace(**_SETTINGS_BEFORE_3 | _DEFAULTS_BEFORE_3)
+    return config
 
 
 def with_old_annotator(config: Config) -> Config:

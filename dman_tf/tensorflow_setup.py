@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 
-import loky
+from data_prep.processes import cores
 
 _is_wanted = False
 _first_user: int | None = None  # the process that first built a model
@@ -62,8 +62,7 @@ def _start() -> None:
     if not gpus:
         # An LSTM step is too small to split, so a core is better spent on a whole direction.
         # Four directions can run at once; only cores beyond those help within an operation.
-        cores = loky.cpu_count()
-        tf.config.threading.set_inter_op_parallelism_threads(min(cores, 4))
-        tf.config.threading.set_intra_op_parallelism_threads(1 if cores <= 4 else cores)
+        tf.config.threading.set_inter_op_parallelism_threads(min(cores(), 4))
+        tf.config.threading.set_intra_op_parallelism_threads(1 if cores() <= 4 else cores())
         # oneDNN's fused products are set up anew for each shape, and every batch has its own.
         tf.config.optimizer.set_experimental_options({"remapping": False})

@@ -8,7 +8,10 @@ from tests.shell import ROOT
 ORDER = [
     "data_prep",
     *(f"dman_tf.{name}" for name in ("config", "stored_formats", "tensorflow_setup", "plotting")),
-    *(f"dman_tf.{name}" for name in ("layers", "models", "runs", "data", "training", "inference")),
+    *(
+        f"dman_tf.{name}"
+        for name in ("layers", "models", "graphs", "runs", "data", "training", "inference")
+    ),
     *("dman_tf.commands", "dman_tf.cli", "experiments"),
 ]
 SOURCES = {

@@ -1,4 +1,4 @@
-"""Annotator names (`stanza`, `spacy`, `spacy:PIPELINE`), and what is installed under them."""
+"""Annotator names (`plain`, `stanza`, `spacy`, `spacy:PIPELINE`), and what each has installed."""
 
 import json
 import shlex
@@ -6,9 +6,10 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from data_prep.annotators import plain
 from data_prep.errors import InputError, nearest
 
-BLANK = "spacy:blank"
+PLAIN, BLANK = "plain", "spacy:blank"
 DEFAULT_SPACY = "spacy:en_core_web_sm"
 # PyTorch's CUDA wheels overwrite TensorFlow's, so Stanza is installed apart from everything else.
 STANZA_HOME = Path(sys.prefix, "stanza")
@@ -18,12 +19,21 @@ _SHORT_NAMES = {"spacy": DEFAULT_SPACY, "stanza": "stanza:default_fast"}
 
 
 def full_name(name: str) -> str:
+    if name == PLAIN:
+        return name
     library, _, model = _SHORT_NAMES.get(name, name).partition(":")
     if library in _SHORT_NAMES and model:
         return f"{library}:{model}"
     raise InputError(
-        f"unknown annotator {name!r}; did you mean {nearest(name, (*_SHORT_NAMES, BLANK))}?"
+        f"unknown annotator {name!r}; did you mean {nearest(name, (PLAIN, *_SHORT_NAMES, BLANK))}?"
     )
+
+
+def parser_for(name: str) -> str:
+    """The annotator that parses books in a job with this one."""
+    if full_name(name) == BLANK:
+        raise InputError(f"books must be parsed, and {BLANK} cannot: use spacy or stanza")
+    return DEFAULT_SPACY if name == PLAIN else full_name(name)
 
 
 def is_stanza(name: str) -> bool:
@@ -32,6 +42,8 @@ def is_stanza(name: str) -> bool:
 
 def installed_version(name: str) -> str | None:
     """The version of the annotator and its model, read without importing either."""
+    if name == PLAIN:
+        return plain.VERSION
     if is_stanza(name):
         found = metadata.distributions(name="stanza", path=[str(STANZA_HOME), *sys.path])
         return next((f"stanza {each.version}" for each in found), None)

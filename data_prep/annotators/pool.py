@@ -8,19 +8,19 @@ from concurrent.futures import BrokenExecutor, Future
 from functools import cache
 from typing import Any, Self, TypeVar
 
-import loky
-
 from data_prep.annotators.interface import Backend, Parsed, Tagged
 from data_prep.annotators.names import (
     BLANK,
     DEFAULT_SPACY,
+    PLAIN,
     STANZA_HOME,
     full_name,
     is_stanza,
     require_installed,
 )
+from data_prep.annotators.plain import PlainBackend
 from data_prep.errors import InputError
-from data_prep.processes import Worker
+from data_prep.processes import Worker, cores
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -28,7 +28,10 @@ _BLANK_TOKEN = Tagged([""], [""], [""], [""])
 
 
 class AnnotatorPool:
-    """Runs `task(backend, job)` in worker processes, which start as jobs need them."""
+    """Runs `task(backend, job)` in worker processes, which start as jobs need them.
+
+    `plain` is quicker than sending it its jobs would be, so it runs in the caller's thread.
+    """
 
     def __init__(self, name: str, use_gpu: bool = True) -> None:
         self.name = full_name(name)
@@ -36,8 +39,8 @@ class AnnotatorPool:
         # Stanza spreads one process over the cores; spaCy needs a process for each.
         stanza = is_stanza(name)
         self._paths = [str(STANZA_HOME)] if stanza else []
-        self._size = 1 if stanza else loky.cpu_count()
-        threads = str(loky.cpu_count() if stanza else 1)
+        self._size = 1 if stanza else cores()
+        threads = str(cores() if stanza else 1)
         self._environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
         if not use_gpu:
             self._environment["CUDA_VISIBLE_DEVICES"] = ""
@@ -53,6 +56,9 @@ class AnnotatorPool:
 
         `meanwhile` is called before each wait.
         """
+        if self.name == PLAIN:
+            yield from (_run(PLAIN, task, job) for job in jobs)
+            return
         pending: deque[Future[Result]] = deque()
 
         def oldest() -> Result:
@@ -108,6 +114,8 @@ def _run(name: str, task: Callable[[Backend, Any], Any], job: Any) -> Any:
 
 @cache
 def _backend(name: str) -> Backend:
+    if name == PLAIN:
+        return PlainBackend()
     if is_stanza(name):
         from data_prep.annotators.stanza_backend import StanzaBackend
 

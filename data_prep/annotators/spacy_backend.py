@@ -8,6 +8,7 @@ import spacy
 from thinc.api import NumpyOps, set_current_ops
 
 from data_prep.annotators.interface import NO_ENTITY, Parsed, Tagged
+from data_prep.annotators.plain import untagged
 from data_prep.errors import InputError
 
 _BATCH = 128
@@ -30,10 +31,7 @@ class SpacyBackend:
 
     def tag(self, texts: Sequence[str]) -> list[Tagged]:
         if self._name == "blank":
-            return [
-                Tagged(words, [word.lower() for word in words], *[[""] * len(words)] * 2)
-                for words in map(tokenize, texts)
-            ]
+            return [untagged(tokenize(text)) for text in texts]
         nlp = self._pipeline(needs=("tagger", "lemmatizer", "ner"), skips=("parser", "senter"))
         return [
             Tagged(

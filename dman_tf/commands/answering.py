@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from data_prep.errors import InputError
@@ -17,6 +18,7 @@ from dman_tf.inference.predictor import Predictor
 from dman_tf.runs.folder import Run
 
 _HARDWARE, _READING = ("kernel", "precision"), ("numbered_labels", "vote_lists")
+_HELD_BYTES = 30_000_000  # roughly; a larger file is read a second time
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -53,18 +55,19 @@ def given_pairs(
     arguments: Namespace, first: str, second: str, needs_ids: bool = False
 ) -> tuple[Iterable[Pair], int]:
     """The pair in two flags, or the rows of FILE, and their number."""
-    pairs: Iterable[Pair]
     if arguments.file is None:
         one, other = (clean_sentence(vars(arguments)[role], role) for role in (first, second))
-        first_pass = pairs = [Pair(one, other)]
+        read = partial(iter, [Pair(one, other)])
     else:
-        file = as_source(arguments.file, "pairs", **reading(arguments))
-        first_pass, pairs = read_pairs(file), read_pairs(file)  # type: ignore[assignment]
-    total = 0
-    for total, pair in enumerate(first_pass, 1):  # a bad row shows before any output
+        read = partial(read_pairs, as_source(arguments.file, "pairs", **reading(arguments)))
+    held: list[Pair] = []
+    total = size = 0
+    for total, pair in enumerate(read(), 1):  # a bad row shows before any output
         if needs_ids and pair.id in (None, ""):
             raise InputError(f"pair {total} has no id, and Kaggle needs one; see --id-column")
-    return pairs, total
+        if (size := size + 300 + len(pair.premise) + len(pair.hypothesis)) < _HELD_BYTES:
+            held.append(pair)
+    return (held if len(held) == total else read()), total
 
 
 def _predictor(arguments: Namespace) -> Predictor:

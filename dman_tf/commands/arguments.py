@@ -77,9 +77,18 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add = command("inspecting.info", "Show what a run is, what it learned from, and its scores.")
     add("model", metavar="RUN")
     add("--json", action="store_true", help="print JSON, not a table")
-    add = command("inspecting.export", "Write a SavedModel for TensorFlow Serving.")
+    add = command("inspecting.export", "Write a model for TensorFlow Serving or ONNX Runtime.")
     add("--model", required=True, metavar="RUN")
     add("--out", required=True, metavar="DIR", help="a new folder, such as serving/nli/1")
+    add(
+        "--format",
+        choices=("saved_model", "onnx"),
+        default="saved_model",
+        help="default: saved_model",
+    )
+    add(
+        "--precision", choices=("int8", "float32"), help="for onnx (default: as the model predicts)"
+    )
 
     arguments = parser.parse_args(argv[1:])
     if problem := _conflict(vars(arguments)):
@@ -118,7 +127,11 @@ def _conflict(given: dict[str, Any]) -> str:
 def _job(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", metavar="DIR", help="the data folder (default: data)")
-    add("--annotator", help="stanza (default), stanza:PACKAGE, spacy, spacy:PIPELINE, spacy:blank")
+    add(
+        "--annotator",
+        help="plain, stanza, stanza:PACKAGE, spacy, spacy:PIPELINE or spacy:blank (default: the "
+        "configuration's)",
+    )
     add(
         "--config",
         help=" ".join(f"{name}: {p.purpose}." for name, p in PRESETS.items())

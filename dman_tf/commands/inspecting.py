@@ -4,6 +4,8 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
+from absl import logging
+
 from data_prep.errors import InputError
 from dman_tf import tensorflow_setup
 from dman_tf.commands.output import print_table
@@ -28,6 +30,9 @@ def info(arguments: Namespace) -> None:
         "Configuration": " ".join([preset, *changes[preset]]),
         "Annotator": "{name} ({version})".format(**facts["annotator"]),
         "Known words": f"{len(run.vocabulary.words):,}",
+        "Predicts with": "ONNX Runtime, in {precision}".format(**facts["graph"])
+        if "graph" in facts
+        else "TensorFlow",
         **{f"File: {split}": name for split, name in facts.get("sources", {}).items()},
         "Training": "" if run.members else state,
         "Stopped early": results.get("stopped_early"),
@@ -49,8 +54,17 @@ def export(arguments: Namespace) -> None:
     run, out = Run.open(Path(arguments.model), "dman"), Path(arguments.out).resolve()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{arguments.out} exists; choose a new folder (--out)")
+    if arguments.format != "onnx" and arguments.precision == "int8":
+        raise InputError("a SavedModel is always in float32; for int8, add --format onnx")
     tensorflow_setup.before_import()
-    from dman_tf.inference.export import export
+    from dman_tf.inference.export import export_onnx, export_saved_model
 
-    export(run, out)
-    print(json.dumps({"saved_model": arguments.out, "labels": run.config.labels}))
+    logging.set_verbosity(logging.ERROR)  # TensorFlow reports on each file that it writes
+    written: dict[str, object] = {arguments.format: arguments.out}
+    if arguments.format == "onnx":
+        precision = arguments.precision or run.facts.get("graph", {}).get("precision", "float32")
+        export_onnx(run, out, precision)
+        written = {"onnx": str(Path(arguments.out, "model.onnx")), "precision": precision}
+    else:
+        export_saved_model(run, out)
+    print(json.dumps(written | {"labels": run.config.labels}))

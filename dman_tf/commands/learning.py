@@ -57,14 +57,12 @@ def _config(arguments: Namespace, settings: dict[str, Any], folder: Path) -> Con
     """For a run in `folder` from an earlier release, names mean what they meant then."""
     flags = ("data", "annotator", "limit", "encoder", "init")
     given = {key: value for key in flags if (value := vars(arguments).get(key)) is not None}
-    is_older = not arguments.restart and stages.holds_older_run(folder)
-    base = (stored_formats.preset_before_3 if is_older else Config.named)(
-        arguments.config or "paper"
-    )
+    version = stages.format_to_resume(folder, arguments.restart)
+    base = stored_formats.preset(arguments.config or "paper", version)
     if start := (given | settings).get("init"):
         base = fine_tuning(start, base if arguments.config else None)
     config = base.replace(**given | settings)
-    return stored_formats.with_old_annotator(config) if is_older else config
+    return stored_formats.with_old_annotator(config) if version < 3 else config
 
 
 def _pairs(arguments: Namespace) -> dict[str, Any]:

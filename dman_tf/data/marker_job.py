@@ -9,7 +9,6 @@ from typing import Any
 from data_prep.annotators import names
 from data_prep.cache import digest
 from data_prep.downloads import DataFolder
-from data_prep.errors import InputError
 from data_prep.markers.corpus import find_corpus, split_pairs
 from data_prep.markers.rules import MARKERS
 from data_prep.pairset import PairSet
@@ -43,9 +42,8 @@ class MarkerJob(Job):
             replace(f, encoding=encoding) if isinstance(f, InputFile) else f for f in found.files
         ]
         self._corpus = replace(found, files=files, keeps_tokens=keeps_tokens)
-        self.annotator = names.full_name(config.annotator) if found.is_books else None
-        if self.annotator == names.BLANK:
-            raise InputError(f"books must be parsed, and {names.BLANK} cannot: use spacy or stanza")
+        self.annotator = names.parser_for(config.annotator) if found.is_books else None
+        self._parser = self.annotator or config.annotator
 
     @cached_property
     def _digests(self) -> dict[str, str]:
@@ -56,7 +54,7 @@ class MarkerJob(Job):
         return {"corpus": f"{first.name}{f' and {len(others)} more' if others else ''}"}
 
     def _method(self) -> list[object]:
-        return self._corpus.method(self.config.annotator)
+        return self._corpus.method(self._parser)
 
     def _check(self) -> list[str]:
         self._corpus.check()
@@ -68,7 +66,7 @@ class MarkerJob(Job):
 
     def _fill(self, folder: Path) -> None:
         c = self.config
-        self._corpus.tokenise(c.annotator, c.limit, c.seed).save(folder)
+        self._corpus.tokenise(self._parser, c.limit, c.seed).save(folder)
 
     def _load(self, folder: Path) -> Data:
         c, pairs = self.config, PairSet.load(folder)

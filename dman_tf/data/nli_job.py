@@ -21,7 +21,7 @@ from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
 from data_prep.readers.labels import LABELS, TWO_WAY
 from data_prep.readers.nli import READER_VERSION, Pair, labels_of, read_labelled_pairs
 from data_prep.readers.records import as_source
-from data_prep.vocabulary import Vocabulary, tag_tables
+from data_prep.vocabulary import Vocabulary, character_table, tag_tables
 from dman_tf.config import Config
 from dman_tf.data.job import Job
 from dman_tf.data.splits import Data
@@ -84,6 +84,8 @@ class NliJob(Job):
         for name, file in self._files.items():
             if getattr(file, "path", None) not in self.folder.missing.values():
                 self._pairs(name)
+        if self.config.is_plain:
+            return ["cut the sentences into tokens"]
         work = "tag the sentences that are not in the cache"
         return [self._annotator_stage(work, "two hours for all of SNLI or MultiNLI")]
 
@@ -101,13 +103,15 @@ class NliJob(Job):
         pairs, ends = PairSet.load(folder), np.cumsum(list(sizes.values()))
         splits = {n: pairs.subset(slice(e - sizes[n], e)) for n, e in zip(sizes, ends, strict=True)}
         _warn_of_overlap(splits)
-        train, settings = splits["train"], (c.pos_dim, c.ner_dim, c.seed)
-        tables = cached(
-            cache_path("tag_tables", folder.name, settings),
-            lambda partial: tag_tables(train, *settings).save(partial),
-        )
-        vocabulary = self.vectors.vocabulary(train, Vocabulary.load(tables))
+        vocabulary = self.vectors.vocabulary(splits["train"], self._tables(splits["train"], folder))
         return Data(c, replace(vocabulary, labels=c.labels), splits, extra)
+
+    def _tables(self, train: PairSet, folder: Path) -> Vocabulary:
+        if self.config.is_plain:
+            return character_table(train)
+        settings = (self.config.pos_dim, self.config.ner_dim, self.config.seed)
+        place = cache_path("tag_tables", folder.name, settings)
+        return Vocabulary.load(cached(place, lambda new: tag_tables(train, *settings).save(new)))
 
     def _pairs(self, split: str) -> list[Pair]:
         if split not in self._read:

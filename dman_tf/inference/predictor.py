@@ -18,7 +18,7 @@ from data_prep.readers.nli import Pair, labels_of, read_labelled_pairs
 from data_prep.readers.records import as_source
 from data_prep.text import clean_sentence
 from dman_tf.inference import evaluation
-from dman_tf.inference.text_model import Prediction, TextModel, as_prediction
+from dman_tf.inference.text_model import Prediction, TextModel, as_predictions
 from dman_tf.runs.folder import Run
 
 
@@ -74,7 +74,7 @@ class Predictor(TextModel):
                 "only a model with the built-in attention and pooling can be explained"
             )
         pair = Pair(clean_sentence(premise, "premise"), clean_sentence(hypothesis, "hypothesis"))
-        return self._safely("_explanation", pair)
+        return self._safely("_explanation", pair, needs_keras=True)
 
     def _report(self, pairs: list[Pair], labels: Sequence[str]) -> dict[str, Any]:
         answers = progress(self.stream(pairs), "Predicting", "pairs", total=len(pairs))
@@ -85,7 +85,7 @@ class Predictor(TextModel):
         seen = self._graph("intermediates")(self._batcher(pairs).inputs(np.arange(1)))
         first, second = map(pairs.words, pairs.sentences[0])
         a, p, u = (seen[name][0].numpy() for name in ("A", "premise_weights", "hypothesis_weights"))
-        prediction = as_prediction(self.labels, self.probabilities(pairs)[0])
+        [prediction] = as_predictions(self.labels, self.probabilities(pairs))
         return Explanation(first, second, a, p, u, prediction)
 
     def _prepared(self, chunks: Iterator[list[Pair]]) -> Iterator[tuple[list[Pair], PairSet]]:
@@ -96,7 +96,7 @@ class Predictor(TextModel):
                 waiting.append(chunk)
                 yield distinct_sentences(chunk)
 
-        for tagged in self._pool.map(tag, jobs(), meanwhile=lambda: self.model):
+        for tagged in self._pool.map(tag, jobs(), meanwhile=lambda: self._onnx or self.model):
             chunk = waiting.popleft()
             yield chunk, tagged_pairset(chunk, tagged, len(self.labels))
 
@@ -115,8 +115,9 @@ def load(
     Args:
         run: the folder that `train` or `save` left.
         annotator: by default, the one that the model was trained with.
-        kernel: how LSTMs are run: "packed" suits a CPU and "padded" a GPU.
-        precision: of the large matrix products: "float32" or "bfloat16".
+        kernel: how TensorFlow runs LSTMs: "packed" suits a CPU and "padded" a GPU.
+        precision: of the large matrix products: "float32" or "bfloat16". If this and `kernel` are
+            left as they are, a `plain` model runs on ONNX Runtime, usually in int8.
     """
     predictor = Predictor(Run.open(Path(run), "dman"), annotator, kernel, precision)
     predictor.eager_calls = 0

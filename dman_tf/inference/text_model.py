@@ -3,18 +3,20 @@
 import gc
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from functools import cache, cached_property
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
+from data_prep.annotators.names import PLAIN
 from data_prep.annotators.pool import AnnotatorPool
 from data_prep.batches import Batcher
 from data_prep.pairset import PairSet
-from data_prep.processes import Worker
+from data_prep.processes import Worker, cores
 from data_prep.readers.nli import Pair, read_pairs
 from data_prep.readers.records import as_source
 from dman_tf import tensorflow_setup
@@ -23,6 +25,7 @@ from dman_tf.runs.folder import Run
 Prediction = dict[str, Any]  # {"label": ..., "probabilities": {label: ...}}
 _CHUNK_PAIRS = 2_000  # tagged, sorted by length and scored together
 _CHUNK_CHARACTERS = 1_000_000
+_FEW = 16  # pairs that are not worth a thread
 
 
 class TextModel:
@@ -59,18 +62,32 @@ class TextModel:
         return self._safely("_predictions", checked)
 
     def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
-        """Predict in constant memory."""
-        for chunk, prepared in self._prepared(in_chunks(pairs)):
-            answers = (as_prediction(self.labels, p) for p in self.probabilities(prepared))
-            yield from zip(chunk, answers, strict=True)
+        """Predict in constant memory. One chunk is scored while the next is read."""
+        threads, waiting = ThreadPoolExecutor(cores()), deque[tuple[list[Pair], Any]]()
+
+        def oldest() -> Iterator[tuple[Pair, Prediction]]:
+            chunk, scores = waiting.popleft()
+            return zip(chunk, as_predictions(self.labels, scores()), strict=True)
+
+        try:
+            for chunk, prepared in self._prepared(in_chunks(pairs)):
+                waiting.append((chunk, self._scoring(prepared, threads)))
+                if len(waiting) > 1:
+                    yield from oldest()
+            if waiting:
+                yield from oldest()
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     def probabilities(self, pairs: PairSet) -> np.ndarray:
         """[pairs, labels], for pairs that are already tokenised and tagged."""
-        return self._batcher(pairs).map_inputs(self._graph("__call__"))
+        with ThreadPoolExecutor(cores()) as threads:
+            return self._scoring(pairs, threads)()
 
     def close(self) -> None:
         self._pool.close()
         self._graphs.clear()
+        vars(self).pop("_onnx", None)
         # A model is full of cycles, and Python cannot see how large its tables are.
         if tensorflow_setup.is_usable() and vars(self).pop("model", None) is not None:
             gc.collect()
@@ -89,6 +106,21 @@ class TextModel:
     def _batcher(self, pairs: PairSet) -> Batcher:
         return Batcher(pairs, self._run.vocabulary, self.config.word_characters)
 
+    def _scoring(self, pairs: PairSet, threads: Executor) -> Callable[[], np.ndarray]:
+        if self._onnx is None:  # TensorFlow has threads of its own
+            return self._batcher(pairs).begin(self._graph("__call__"), map)
+        return self._batcher(pairs).begin(self._onnx, threads.map if len(pairs) > _FEW else map)
+
+    @cached_property
+    def _onnx(self) -> Callable[..., Any] | None:
+        """The run's graph, unless a setting asks for a way of computing that is TensorFlow's."""
+        is_free = self.config.kernel == self.config.precision == "auto"
+        if not (graph := is_free and self._run.read_graph()):
+            return None
+        from dman_tf.graphs.runtime import Graph
+
+        return Graph(graph, self._run.vocabulary.word_vectors)
+
     def _predictions(self, pairs: list[Pair]) -> list[Prediction]:
         return [prediction for _, prediction in self.stream(pairs)]
 
@@ -101,8 +133,10 @@ class TextModel:
             self._graphs[method] = traced(function, self.eager_calls)
         return self._graphs[method]
 
-    def _safely(self, method: str, *arguments: Any) -> Any:
+    def _safely(self, method: str, *arguments: Any, needs_keras: bool = False) -> Any:
         """Where a fork has left TensorFlow unusable, the call goes to a fresh process."""
+        if self._pool.name == PLAIN and self._onnx and not needs_keras:
+            return getattr(self, method)(*arguments)  # nothing here minds a thread or a fork
         if tensorflow_setup.is_usable():
             with self._lock:
                 return getattr(self, method)(*arguments)
@@ -115,11 +149,9 @@ class TextModel:
             raise OSError("the model's process died, perhaps for lack of memory") from None
 
 
-def as_prediction(labels: Sequence[str], probabilities: np.ndarray) -> Prediction:
-    return {
-        "label": labels[int(probabilities.argmax())],
-        "probabilities": dict(zip(labels, probabilities.tolist(), strict=True)),
-    }
+def as_predictions(labels: Sequence[str], probabilities: np.ndarray) -> Iterator[Prediction]:
+    for best, row in zip(probabilities.argmax(1).tolist(), probabilities.tolist(), strict=True):
+        yield {"label": labels[best], "probabilities": dict(zip(labels, row, strict=True))}
 
 
 def in_chunks(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:

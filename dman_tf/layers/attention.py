@@ -108,8 +108,7 @@ class AttentionPooling(Layer):
 
     def call(self, packing: Packing, x: tf.Tensor) -> list[tf.Tensor]:
         """[tokens, width] to the premises' and the hypotheses' [batch, width]."""
-        segments = (packing.sentence, packing.sentence_count)
-        return tf.split(add_into(self.shares(packing, x) * x, *segments), 2)
+        return tf.split(packing.weighted_sums(x, self.shares(packing, x)), 2)
 
     def shares(self, packing: Packing, x: tf.Tensor) -> tf.Tensor:
         """[tokens, 1]: a softmax over each sentence."""

@@ -8,6 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from dman_tf.layers.placeholders import is_converting, placeholder
+
 
 class Layer(keras.layers.Layer):
     """Stays in float32 under any global policy, and draws its first weights from a seed.
@@ -36,5 +38,7 @@ class Layer(keras.layers.Layer):
 
 def product(left: tf.Tensor, right: tf.Tensor, precision: str, **options: bool) -> tf.Tensor:
     """A matrix product that is taken in `precision` and returned in float32."""
+    if is_converting():
+        return placeholder("Product", [left, right], tf.TensorSpec([None, right.shape[1]]))
     result = tf.matmul(tf.cast(left, precision), tf.cast(right, precision), **options)
     return tf.cast(result, tf.float32)

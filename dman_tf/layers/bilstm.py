@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from dman_tf.layers.base import Layer, product
 from dman_tf.layers.hardware import Hardware
-from dman_tf.layers.packing import Packing, take
+from dman_tf.layers.packing import Packing, distinct_rows, take
+from dman_tf.layers.placeholders import is_converting, placeholder
 from dman_tf.layers.recurrence import lstm_states
 
 
@@ -42,9 +43,9 @@ class BiLSTM(Layer):
         """
         run = self._packed if self.hardware.kernel == "packed" else self._padded
         forward = run(self.forward, packing, packing.word, by_word, by_token)
-        mirrored = [take(part, packing.mirror) for part in by_token]
+        mirrored = list(map(packing.mirrored, by_token))
         backward = run(self.backward, packing, packing.mirrored_word, by_word, mirrored)
-        return tf.concat([forward, take(backward, packing.mirror)], 1)
+        return tf.concat([forward, packing.mirrored(backward)], 1)
 
     def _packed(
         self,
@@ -54,14 +55,25 @@ class BiLSTM(Layer):
         by_word: Sequence[tf.Tensor],
         by_token: Sequence[tf.Tensor],
     ) -> tf.Tensor:
-        precision, parts = self.hardware.precision, [*by_word, *by_token]
-        kernels = tf.split(lstm.cell.kernel, [part.shape[1] for part in parts])
-        terms = [product(*factors, precision) for factors in zip(parts, kernels, strict=True)]
-        terms[0] = tf.nn.bias_add(terms[0], lstm.cell.bias)
+        cell, precision, parts = lstm.cell, self.hardware.precision, [*by_word, *by_token]
+        kernels = tf.split(cell.kernel, [part.shape[1] for part in parts])
+        factors = list(zip(parts, kernels, strict=True))
+        of_words = [product(*pair, precision) for pair in factors[: len(by_word)]]
+        words = tf.nn.bias_add(tf.add_n(of_words), cell.bias) if by_word else cell.bias[None]
+        if is_converting():
+            sizes = tf.cast(packing.step_starts[1:] - packing.step_starts[:-1], tf.int64)
+            inputs = [cell.recurrent_kernel.value, sizes, words, word if by_word else 0 * word]
+            if by_token:
+                x_kernel = tf.concat(kernels[len(by_word) :], 0)
+                inputs += [tf.concat(by_token, 1), x_kernel, tf.range(tf.size(word))]
+            kernel = "TokenLSTM" if by_token else "WordLSTM"
+            return placeholder(kernel, inputs, tf.TensorSpec([None, self.units]))
+        terms = [product(*pair, precision) for pair in factors[len(by_word) :]]
         if by_word:
-            terms[: len(by_word)] = [take(tf.add_n(terms[: len(by_word)]), word)]
-        projected = tf.add_n(terms)
-        return lstm_states(projected, lstm.cell.recurrent_kernel, packing.step_starts, precision)
+            projected = tf.add_n([take(words, word), *terms])
+        else:
+            projected = tf.nn.bias_add(tf.add_n(terms), cell.bias)
+        return lstm_states(projected, cell.recurrent_kernel, packing.step_starts, precision)
 
     def _padded(
         self,
@@ -105,8 +117,18 @@ class SentenceEncoder(Layer):
 
     def call(self, packing: Packing, glove: tf.Tensor) -> list[tf.Tensor]:
         """[words, width] to r for the first and second sentences, each [batch, 4 * units]."""
+        if not is_converting():
+            return tf.split(self._vectors(packing, glove), 2)
+        # Pairs to predict often share a sentence, as those in a shuffled batch seldom do.
+        sentences = packing.padded_words()
+        firsts, numbers = distinct_rows(sentences)
+        distinct = tf.gather(sentences, firsts)
+        once = Packing.of([distinct])
+        vectors = self._vectors(once, tf.gather(glove, once.by_word([distinct]) - 1))
+        return tf.split(tf.gather(vectors, numbers), 2)
+
+    def _vectors(self, packing: Packing, glove: tf.Tensor) -> tf.Tensor:
         states = self.bilstm(packing, by_word=[glove])  # Eq. 1
-        pooled = tf.math.unsorted_segment_max(states, packing.sentence, packing.sentence_count)
         last, first = tf.split(take(states, packing.end_rows), 2)
         units = self.bilstm.units
-        return tf.split(tf.concat([pooled, last[:, :units], first[:, units:]], 1), 2)  # Eq. 2-3
+        return tf.concat([packing.maxima(states), last[:, :units], first[:, units:]], 1)  # Eq. 2-3

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import tensorflow as tf
 
 from dman_tf.layers.hardware import on_host
+from dman_tf.layers.placeholders import is_converting, placeholder
 
 Sides = Sequence[tf.Tensor]  # a right-padded [batch, length, ...] array for each sentence of a pair
 
@@ -57,11 +58,7 @@ class Packing(NamedTuple):
         if characters is not None:
             spelling = _pick(_stack(characters), sentence, position)
             identity = tf.concat([identity, tf.cast(spelling, identity.dtype)], 1)
-        distinct, word = tf.raw_ops.UniqueV2(x=identity, axis=[0])
-        word = tf.reshape(word, [-1])
-        word_rows = tf.math.unsorted_segment_min(
-            tf.range(tf.size(word)), word, tf.shape(distinct)[0]
-        )
+        word_rows, word = distinct_rows(identity)
         return cls(
             lengths=lengths,
             step_starts=step_starts,
@@ -95,19 +92,59 @@ class Packing(NamedTuple):
         """Padded inputs to [distinct words, ...], for features that depend on the word alone."""
         return tf.gather(self.join(sides), self.word_rows)
 
+    def padded_words(self) -> tf.Tensor:
+        """[sentences, steps]: each token's `word` counted from 1, and 0 for padding."""
+        return tf.gather(self.word + 1, self._rows()) * tf.cast(self.mask, tf.int32)
+
+    def mirrored(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Each sentence backwards. That is its own inverse, so its gradient needs no sum."""
+
+        @tf.custom_gradient
+        def flip(tokens: tf.Tensor) -> tuple[tf.Tensor, object]:
+            return tf.gather(tokens, self.mirror), lambda grad: tf.gather(grad, self.mirror)
+
+        return flip(tokens)
+
+    def maxima(self, tokens: tf.Tensor) -> tf.Tensor:
+        """[tokens, width] to [sentences, width]."""
+        if is_converting():  # ONNX has no quick reduction of segments
+            return tf.reduce_max(tf.gather(tokens, self._rows()), 1)
+        return tf.math.unsorted_segment_max(tokens, self.sentence, self.sentence_count)
+
+    def weighted_sums(self, tokens: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        """[tokens, width] and [tokens, 1] to [sentences, width]."""
+        if is_converting():
+            padded = tf.gather(tokens, self._rows())
+            return tf.squeeze(tf.matmul(self.unpack(weights), padded, transpose_a=True), 1)
+        return add_into(weights * tokens, self.sentence, self.sentence_count)
+
     def pack(self, padded: tf.Tensor) -> tf.Tensor:
         """[sentences, steps, width] to [tokens, width]."""
         return take(tf.reshape(padded, [-1, padded.shape[-1]]), self.cell)
 
     def unpack(self, tokens: tf.Tensor) -> tf.Tensor:
         """[tokens, width] to [sentences, steps, width], with zeros for padding."""
-        flat = add_into(tokens, self.cell, tf.size(self.mask))
+        flat = spread(tokens, self.cell, tf.size(self.mask))
         return tf.reshape(flat, [self.sentence_count, _width(self.mask), tokens.shape[-1]])
 
     def split(self, padded: tf.Tensor) -> list[tf.Tensor]:
         """[sentences, steps, ...] to the premises and the hypotheses, each cut to its longest."""
         sides = zip(tf.split(padded, 2), tf.split(self.lengths, 2), strict=True)
         return [side[:, : tf.reduce_max(lengths)] for side, lengths in sides]
+
+    def _rows(self) -> tf.Tensor:
+        """[sentences, steps]: each token's row. Padding repeats the first."""
+        first_rows = self.end_rows[self.sentence_count :, None]
+        return first_rows + self.step_starts[:-1] * tf.cast(self.mask, tf.int32)
+
+
+def distinct_rows(rows: tf.Tensor) -> list[tf.Tensor]:
+    """Where each distinct row of a matrix first is, and which of them each row is."""
+    if is_converting():
+        return placeholder("DistinctRows", [rows], [tf.TensorSpec([None], tf.int32)] * 2)
+    distinct, numbers = tf.raw_ops.UniqueV2(x=rows, axis=[0])
+    numbers, count = tf.reshape(numbers, [-1]), tf.shape(distinct)[0]
+    return [tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, count), numbers]
 
 
 def take(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -131,12 +168,21 @@ def add_into(values: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return add(values)
 
 
+def spread(values: tf.Tensor, rows: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """[size, width] of zeros, with each of `values` in a row of its own."""
+    if is_converting():
+        return placeholder("Spread", [values, rows, size], tf.TensorSpec([None, values.shape[1]]))
+    return add_into(values, rows, size)
+
+
 def _width(padded: tf.Tensor) -> tf.Tensor:
     return tf.shape(padded)[1]
 
 
 def _stack(sides: Sides) -> tf.Tensor:
     """[2 * batch, longest, ...]"""
+    if len(sides) == 1:
+        return sides[0]
     width = tf.maximum(*map(_width, sides))
     padded = []
     for side in sides:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from dman_tf.layers.hardware import on_host
-from dman_tf.layers.packing import Packing, add_into, take
+from dman_tf.layers.packing import Packing, spread, take
 
 
 class PaddedPairs(NamedTuple):
@@ -28,7 +28,7 @@ def over_pairs(
     """
     width = x.shape[-1]
     cells, sizes, groups = _layout(packing)
-    blocks = tf.split(add_into(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
+    blocks = tf.split(spread(x, cells, tf.reduce_sum(sizes)), sizes, num=4)
     results: list[tf.Tensor] = []
     for group, (numbers, *masks) in enumerate(groups):
         sides = [
@@ -46,7 +46,7 @@ def _layout(packing: Packing) -> tuple[tf.Tensor, tf.Tensor, list[list[tf.Tensor
     lengths = tf.reshape(packing.lengths, [2, batch])
     longer = tf.reduce_max(lengths, 0)
     is_long = tf.cast(longer * batch > 2 * tf.reduce_sum(longer), tf.int32)
-    groups = tf.dynamic_partition(tf.range(batch), is_long, 2)
+    groups = [tf.cast(tf.where(tf.equal(is_long, n))[:, 0], tf.int32) for n in range(2)]
 
     # Four padded blocks lie end to end: each group's premises, then its hypotheses.
     block = tf.concat([2 * is_long, 2 * is_long + 1], 0)  # [sentences]

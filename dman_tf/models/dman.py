@@ -62,9 +62,9 @@ class DMAN(PairModel):
             if c.use_chars:
                 shape = (sizes.characters, c.char_dim, c.char_filters, c.char_width)
                 self.chars = CharCNN(*shape, **named("char_cnn"))
-            if c.use_pos:
+            if c.use_pos and not c.is_plain:
                 self.pos = Lookup(sizes.pos, c.pos_dim, name="pos")
-            if c.use_ner:
+            if c.use_ner and not c.is_plain:
                 self.ner = Lookup(sizes.ner, c.ner_dim, name="ner")
             self.encoding = BiLSTM(c.hidden, hardware, **named("encoding"))
             self.attention = (
@@ -94,7 +94,8 @@ class DMAN(PairModel):
         for layer in filter(None, (self.encoder, self.chars, self.pos, self.ner)):
             layer.build((None, c.word_dim))
         if not c.only_encoder:
-            features = c.use_chars * c.char_filters + c.use_pos * c.pos_dim + c.use_ner * c.ner_dim
+            layers = filter(None, (self.chars, self.pos, self.ner))
+            features = sum(layer.output_shape[-1] for layer in layers)
             self.encoding.build((None, c.word_dim + features + c.use_match * 3))
             self.modeling.build((None, c.hidden))
             for layer in (self.attention, self.local, self.pooling):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from data_prep.batches import Batcher
 from data_prep.errors import InputError
 from data_prep.vocabulary import UNKNOWN, Vocabulary
 from dman_tf.config import Config
@@ -70,6 +71,11 @@ def restore(run: Run, kernel: str = "auto", precision: str = "auto") -> Any:
     return model
 
 
+def portable(run: Run) -> Any:
+    """The model in the form that runs anywhere, and that converts to ONNX."""
+    return restore(run, kernel="packed", precision="float32")
+
+
 def save(model: PairModel, vocabulary: Vocabulary, folder: str | Path) -> None:
     """Write a model that was trained by `fit` as a run folder, for `load` or as an encoder."""
     if type(model) not in (DMAN, DMP, Ensemble):
@@ -82,7 +88,16 @@ def save(model: PairModel, vocabulary: Vocabulary, folder: str | Path) -> None:
     with claimed(Path(folder), model.config):
         run = Run.create(Path(folder), model, vocabulary)
         run.write_weights(model.stored_weights())
+        add_graph(run)
         run.finish({"steps": int(model.step.numpy())})
+
+
+def add_graph(run: Run, dev: Batcher | None = None, accuracy: float = 0) -> None:
+    """Other annotators take longer than TensorFlow does, and own layers may not convert."""
+    if run.config.is_plain and run.facts["kind"] == DMAN.KIND and "own_layers" not in run.facts:
+        from dman_tf.runs.graph import write_graph  # the converter is slow to import
+
+        write_graph(run, portable(run), dev, accuracy)
 
 
 def _take_encoder(run: Run, model: DMAN) -> None:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from dman_tf.models.pair_model import PairModel
 
 WEIGHTS, CHECKPOINT = "weights.npz", "checkpoint.npz"
-_DESCRIPTION, _METRICS = "run.json", "metrics.jsonl"
+_DESCRIPTION, _METRICS, _GRAPH = "run.json", "metrics.jsonl", "graph.onnx"
 KINDS = {"dmp": "a pre-training run", "dman": "an NLI model"}
 
 
@@ -156,6 +156,25 @@ class Run:
                 raise ValueError(f"it belongs to another run than {_DESCRIPTION} does")
             return stored_formats.with_temperature(arrays, "temperature"), state
 
+    def write_graph(self, graph: bytes, **facts: Any) -> None:
+        with replacing(self.folder / _GRAPH) as partial:
+            partial.write_bytes(graph)
+        self.facts["graph"] = facts | {"checksums": self._graph_checksums()}
+
+    def read_graph(self) -> bytes | None:
+        """The ONNX graph, if the run has one that was made from its present weights."""
+        if "graph" not in self.facts:
+            return None
+        if (self.folder / _GRAPH).exists() and (
+            self.facts["graph"]["checksums"] == self._graph_checksums()
+        ):
+            return (self.folder / _GRAPH).read_bytes()
+        logging.warning(
+            f"{self.folder} predicts with TensorFlow, which is slower, because its {_GRAPH} is "
+            f"missing or does not match its {WEIGHTS}"
+        )
+        return None
+
     def write_metrics(self, entries: list[dict[str, Any]]) -> None:
         with replacing(self.folder / _METRICS) as partial:
             partial.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
@@ -168,7 +187,8 @@ class Run:
     def reopen(self, config: Config, **facts: Any) -> None:
         """Resume, perhaps for more epochs or with the files in another place."""
         self.config = config
-        self.facts.pop("results", None)
+        for outdated in ("results", "graph"):
+            self.facts.pop(outdated, None)
         self.facts |= facts
         self._describe()
 
@@ -182,6 +202,9 @@ class Run:
             f"training stopped on {what} that cannot be used (NaN or infinity), and what was "
             "saved before is kept; start again with a lower learning_rate and --restart"
         )
+
+    def _graph_checksums(self) -> dict[str, str]:
+        return {name: InputFile(self.folder / name).digest() for name in (_GRAPH, WEIGHTS)}
 
     def _describe(self) -> None:
         description = {

@@ -28,6 +28,11 @@ def starting_run(config: Config) -> Run | None:
         run, keys = Run.open(Path(config.init), "dman"), ARCHITECTURE
         if run.members:
             raise InputError(f"{run.folder} is an ensemble; fine-tune one of its members")
+        if run.config.is_plain != config.is_plain:
+            raise InputError(
+                f"{run.folder} was trained with the annotator {run.config.annotator}, and cannot "
+                f"change to {config.annotator}, since only one of them gives tags"
+            )
     elif config.has_pretrained_encoder:
         if not Run.is_in(Path(config.encoder)):
             raise InputError(

@@ -18,7 +18,7 @@ from data_prep.progress import progress
 from dman_tf.data.splits import Data
 from dman_tf.layers.hardware import gpu_count
 from dman_tf.models.pair_model import PairModel
-from dman_tf.runs.building import build_dman, build_dmp
+from dman_tf.runs.building import add_graph, build_dman, build_dmp
 from dman_tf.runs.folder import CHECKPOINT, Run
 from dman_tf.training.devices import is_chief
 from dman_tf.training.history import History
@@ -100,6 +100,7 @@ class Trainer:
                 **{name: self.report(name) for name in list(self.batchers)[1:]},
             }
             if self._run:
+                add_graph(self._run, self.dev_set, self.history.best["dev_accuracy"])
                 self._run.finish(results)
         return results
 

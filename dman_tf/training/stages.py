@@ -113,7 +113,7 @@ def members_folder(out: Path) -> Path:
 
 
 def marker_job(config: Config, corpus: Any, out: Path, restart: bool, encoding: str) -> MarkerJob:
-    return MarkerJob(config, corpus, encoding, keeps_tokens=restart or not holds_older_run(out))
+    return MarkerJob(config, corpus, encoding, keeps_tokens=format_to_resume(out, restart) >= 3)
 
 
 def nli_job(config: Config, train: Any, dev: Any, dataset: Place | None, **reading: Any) -> NliJob:
@@ -124,8 +124,10 @@ def nli_job(config: Config, train: Any, dev: Any, dataset: Place | None, **readi
     return NliJob(config, pairs, **reading)
 
 
-def holds_older_run(folder: Path) -> bool:
-    return Run.is_in(folder) and stored_formats.began_before_3(Run.open(folder).facts)
+def format_to_resume(folder: Path, restart: bool) -> int:
+    """The format in which the run in `folder` began, or today's if a new one will."""
+    facts = Run.open(folder).facts if Run.is_in(folder) and not restart else {}
+    return stored_formats.first_format(facts)
 
 
 def check(job: Job, out: Path, members: int = 0) -> None:

@@ -25,7 +25,8 @@ _TABLE_5: dict[str, tuple[dict[str, Any], float | None]] = {
 
 def table5(study: Study) -> Reader:
     """Every ablation, on SNLI dev."""
-    return _ablations(study, _TABLE_5)
+    tags = ("No POS embedding", "No NER embedding") if study.config.is_plain else ()
+    return _ablations(study, [name for name in _TABLE_5 if name not in tags])
 
 
 def markers(study: Study) -> Reader:

@@ -1,0 +1,35 @@
+"""A model's ONNX graph, run without TensorFlow."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+
+# ONNX Runtime reports to Microsoft unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+WORD_VECTORS = "word_vectors"  # an input, so that a run holds them once and reads only those in use
+
+
+def session_options() -> onnxruntime.SessionOptions:
+    """With no threads of its own a session survives a fork. A batch to a core is quicker too."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.enable_mem_pattern = False  # every batch has other shapes
+    return options
+
+
+class Graph:
+    """Gives the probabilities for a batch of a model's inputs, from any thread."""
+
+    def __init__(self, model: bytes, word_vectors: np.ndarray) -> None:
+        self._session = onnxruntime.InferenceSession(
+            model, session_options(), ["CPUExecutionProvider"]
+        )
+        self._names = {each.name for each in self._session.get_inputs()} - {WORD_VECTORS}
+        self._word_vectors = np.ascontiguousarray(word_vectors, np.float32)
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        feeds = {name: inputs[name] for name in self._names} | {WORD_VECTORS: self._word_vectors}
+        return self._session.run(None, feeds)[0]
