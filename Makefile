@@ -21,7 +21,7 @@ unexport DATA ANNOTATOR CONFIG LIMIT SET OUT CORPUS DATASET ENCODER TRAIN DEV IN
 
 ifneq ($(filter train ensemble,$(MAKECMDGOALS)),)
 ifeq ($(value DATASET)$(value TRAIN),)
-$(error Name the pairs, as in: make train DATASET=snli, or make train TRAIN=a.csv DEV=b.csv)
+$(error Name the pairs, as in: make train DATASET=snli, or make train TRAIN=pairs.csv)
 endif
 endif
 
@@ -43,7 +43,7 @@ EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers transfer rewa
 help:
 	@echo 'make demo                 set up, then run every stage on a small synthetic sample'
 	@echo 'make pretrain             pre-train the encoder on discourse markers [CORPUS=books/]'
-	@echo 'make train DATASET=snli   train on snli, multinli or a folder; or TRAIN=FILE DEV=FILE'
+	@echo 'make train DATASET=snli   train on snli, multinli or a folder; or TRAIN=FILE [DEV=FILE]'
 	@echo '                          [ENCODER=RUN|none|random, or INIT=RUN to fine-tune]'
 	@echo 'make ensemble SEEDS=3     as train, for several members that become one model'
 	@echo '    all take DATA= ANNOTATOR= CONFIG= LIMIT= SET="key=value ..." OUT= RESTART=1 ARGS='

@@ -44,9 +44,10 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "transformers>=5",
             "zstandard",
         ],
-        "compare": ["sentence-transformers"],
+        "teach": ["torch", "transformers>=5"],
     },
     entry_points={"console_scripts": ["dman = dman_tf.cli:run"]},
 )

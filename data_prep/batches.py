@@ -60,15 +60,10 @@ class Batcher:
         return [batches[number] for number in random.permutation(len(batches))]
 
     def scoring_rows(self) -> list[np.ndarray]:
-        """Every pair once. Batches are cut by tokens, so a long pair never swells short ones."""
+        """Every pair once."""
         longest = self._lengths.max(1)
         rows = np.lexsort((self.pairs.sentences[:, 0], longest))
-        batches, start = [], 0
-        for end, length in enumerate(longest[rows].tolist()):
-            if end > start and (end + 1 - start) * 2 * length > _SCORING_TOKENS:
-                batches.append(rows[start:end])
-                start = end
-        return [*batches, rows[start:]]
+        return scoring_batches(rows, 2 * longest, _SCORING_TOKENS)
 
     def map(self, function: Callable[..., Any]) -> np.ndarray:
         """`function(rows)` over the scoring batches, put back in the pairs' order."""
@@ -97,6 +92,16 @@ class Batcher:
 
 def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return np.split(rows, range(size, len(rows), size))
+
+
+def scoring_batches(rows: np.ndarray, lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """Rows in order of length, cut by padded tokens so that a long one never swells short ones."""
+    batches, start = [], 0
+    for end, length in enumerate(lengths[rows].tolist()):
+        if end > start and (end + 1 - start) * length > tokens:
+            batches.append(rows[start:end])
+            start = end
+    return [*batches, rows[start:]]
 
 
 def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:

@@ -39,6 +39,11 @@ def clean_sentence(text: object, role: str) -> str:
     return text
 
 
+def wording(text: str) -> str:
+    """The same for copies of a sentence that differ only in case, spacing or punctuation."""
+    return re.sub(r"\W", "", text.lower())
+
+
 def _too_long(text: str, role: str) -> TooLongError:
     return TooLongError(
         f"the {role} has {len(text):,} characters; shorten it to {MAX_TOKENS:,} words and marks, "

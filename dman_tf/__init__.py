@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dman_tf.models.ensemble import Ensemble
     from dman_tf.runs.building import build_dman, build_dmp, save
     from dman_tf.runs.starting import fine_tuning
+    from dman_tf.teaching.lessons import teach
     from dman_tf.training.stages import pretrain, train
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "prepare_markers",
     "pretrain",
     "save",
+    "teach",
     "train",
 ]
 
@@ -53,6 +55,7 @@ _HOMES = {
     "prepare_markers": "data.marker_job",
     **dict.fromkeys(("pretrain", "train"), "training.stages"),
     "fine_tuning": "runs.starting",
+    "teach": "teaching.lessons",
     "load": "inference.predictor",
     "load_encoder": "inference.marker_predictor",
 }

@@ -55,6 +55,7 @@ class Config:
     vote_lists: Literal["auto", "counts", "labels"] = "auto"
     common_words: int = 200_000
     limit: int = 0
+    dev_share: float = 0.1  # held out where no dev set is given
     seed: int = 0
     member: int = 0  # of an ensemble: another seed for training, on the same data
 
@@ -82,6 +83,8 @@ class Config:
 
     # NLI training
     ce_weight: float = 0.2  # lambda in Eq. 16
+    ce_target: Literal["label", "votes"] = "label"
+    balance: bool = False
     reward: Literal["sampled", "exact"] = "exact"
     optimizer: Literal["adadelta", "adam"] = "adadelta"
     learning_rate: float = 0.0  # 0 stands for the optimiser's own: 0.6 or 4e-4
@@ -206,6 +209,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("clip_norm", "dmp_clip_norm"), (0, math.inf)),
     **dict.fromkeys(("ce_weight", "rho", "keep_floor", "snli_share", "averaging"), (0, 1)),
     **dict.fromkeys(("keep", "keep_decay"), (0.01, 1)),
+    "dev_share": (0.001, 0.5),
     "dmp_dropout": (0, 0.99),
     "seed": (0, 2**31 - 1),
 }

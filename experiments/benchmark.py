@@ -9,7 +9,7 @@ import json
 import random
 import sys
 import tempfile
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
 from absl import app, flags
@@ -27,10 +27,12 @@ from experiments.speed.report import Report
 STAGES = ("training", "pretraining", "prediction", "raw_pairs", "latency", "preparation", "restart")
 DATASETS = ("snli", "multinli")
 _DATA = flags.DEFINE_string("data", "data", "a data folder with SNLI, MultiNLI, GloVe and novels/")
-_STAGES = flags.DEFINE_list("stages", list(STAGES), f"any of {STAGES}, and cross_encoder")
+_STAGES = flags.DEFINE_list("stages", list(STAGES), f"any of {STAGES}")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "times to repeat each stage", lower_bound=1)
 _PAIRS = flags.DEFINE_integer("pairs", 1_800, "pairs in a timed epoch", lower_bound=36)
-_MODEL = flags.DEFINE_string("model", None, "the run to predict with (default: one trained here)")
+_MODEL = flags.DEFINE_string(
+    "model", None, "the run to predict with (default: a new one, under fast)"
+)
 _SET = flags.DEFINE_multi_string("set", [], "settings for the models, as for dman")
 _JSON = flags.DEFINE_bool("json", False, "print JSON, not a table")
 
@@ -47,7 +49,7 @@ class Benchmark:
         for name, (_, dev_file, *_) in files.items():
             dev = read_labelled_pairs(dev_file)
             write_pairs(work / f"{name}-10000.jsonl", islice(cycle(dev), 10_000))
-            write_pairs(work / f"{name}-100.jsonl", dev[:100])
+            write_pairs(work / f"{name}-1000.jsonl", dev[-1_000:])
             sample = random.Random(0).sample(dev, min(_PAIRS.value, len(dev)))
             write_pairs(work / name / "train.jsonl", sample)
             write_pairs(work / name / "dev.jsonl", dev[:36])
@@ -73,19 +75,29 @@ class Benchmark:
         self.report.add("Matrix products", gflops=self._probe("matmul_limit")[0])
 
     def raw_pairs(self) -> None:
-        for name in DATASETS:
-            for size in (100, 10_000):
-                file = self.work / f"{name}-{size}.jsonl"
-                self._throughput(f"dman predict, {size} {name} pairs", size, self._predict(file))
-
-    def cross_encoder(self) -> None:
-        accuracy, run = self._probe("cross_encoder", self.work / "snli-10000.jsonl")
-        self._throughput("Cross-encoder, 10000 snli pairs", 10_000, run, accuracy=accuracy)
+        self._probe("peer", self.work / "snli/dev.jsonl")  # its first use converts it
+        for name, size in product(DATASETS, (1_000, 10_000)):
+            file = self.work / f"{name}-{size}.jsonl"
+            ours, (accuracy, peer) = self._predict(file), self._probe("peer", file)
+            self.report.add(
+                f"dman predict, {size:,} {name} pairs",
+                pairs_per_second=size / ours.seconds,
+                peer=size / peer.seconds,
+                ratio=peer.seconds / ours.seconds,
+                peer_accuracy=accuracy,
+                peak_gb=ours.peak_gb,
+            )
 
     def latency(self) -> None:
-        for name in DATASETS:
-            time, run = self._probe("one_pair", self._model(), self.work / f"{name}-10000.jsonl")
-            self.report.add(f"One {name} pair, loaded", milliseconds=time, peak_gb=run.peak_gb)
+        for name, hypotheses in product(DATASETS, (1, 100)):
+            inputs = (self.work / f"{name}-10000.jsonl", hypotheses)
+            time, run = self._probe("calls", *inputs, self._model())
+            self.report.add(
+                f"A {name} premise and {hypotheses} hypotheses, loaded",
+                milliseconds=time,
+                peer=self._probe("peer_calls", *inputs)[0],
+                peak_gb=run.peak_gb,
+            )
         run = self._predict(
             "--premise", "A dog runs in a park.", "--hypothesis", "A dog is outside."
         )
@@ -132,8 +144,9 @@ class Benchmark:
     def _model(self) -> Path:
         folder = Path(_MODEL.value or self.work / "model")
         if not _MODEL.value and not folder.exists():
-            arguments = ("train", "--dataset", self.work / "snli", "--set", "epochs=1")
-            measure(*self._command(*arguments, out="model"))
+            inputs = ("--data", _DATA.value, "--dataset", "snli", "--encoder", "random")
+            recipe = ("--config", "fast", "--limit", 20_000, "--set", "epochs=1")
+            measure(*DMAN, "train", *inputs, *recipe, "--out", folder)
         return folder
 
     def _predict(self, *arguments: object) -> Measured:
@@ -148,16 +161,13 @@ class Benchmark:
             stage, pairs_per_second=rate, stock=stock, ratio=rate / stock, peak_gb=run.peak_gb
         )
 
-    def _throughput(self, stage: str, pairs: int, run: Measured, **more: float) -> None:
-        self.report.add(stage, pairs_per_second=pairs / run.seconds, peak_gb=run.peak_gb, **more)
-
     def _against_import(self, stage: str, run: Measured) -> None:
         bare = measure(sys.executable, "-c", "import tensorflow").seconds
         self.report.add(stage, seconds=run.seconds, import_seconds=bare, peak_gb=run.peak_gb)
 
 
 def main(_: list[str]) -> None:
-    if unknown := set(_STAGES.value) - {*STAGES, "cross_encoder"}:
+    if unknown := set(_STAGES.value) - set(STAGES):
         raise app.UsageError(f"unknown stages: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as work:
         try:

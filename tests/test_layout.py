@@ -12,7 +12,7 @@ ORDER = [
         f"dman_tf.{name}"
         for name in ("layers", "models", "graphs", "runs", "data", "training", "inference")
     ),
-    *("dman_tf.commands", "dman_tf.cli", "experiments"),
+    *("dman_tf.teaching", "dman_tf.commands", "dman_tf.cli", "experiments"),
 ]
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text())

@@ -16,12 +16,13 @@ from data_prep.readers.files import MAX_LINE, InputFile
 MAX_BYTES, MAX_VALUES = 250_000_000, 20_000_000
 
 
-def parquet_rows(file: InputFile, labels: tuple[str, ...]) -> Iterator[Row]:
+def parquet_rows(file: InputFile, labels: tuple[str, ...], whole: bool) -> Iterator[Row]:
     with file.open() as stream:
         try:
             schema = pa.parquet.read_schema(stream)
             fields = find_fields(tuple(schema.names), file.columns, labels)
             used = {schema.names[place] for places in fields.values() for place in places}
+            used = set(schema.names) if whole else used
             # As dictionaries, repeated strings stay small until their row is reached.
             texts = [f.name for f in schema if f.name in used and "string" in str(f.type)[:12]]
             table = pa.parquet.ParquetFile(stream, read_dictionary=texts)

@@ -24,6 +24,7 @@ class Pair:
     id: str | int | None = None
     genre: str = ""
     row: int | None = field(default=None, compare=False)
+    cells: tuple[tuple[str, Any], ...] = field(default=(), compare=False)  # the row, if asked for
 
 
 def labels_of(
@@ -49,11 +50,12 @@ def labels_of(
     return tuple(undecided)
 
 
-def read_pairs(source: Source) -> Iterator[Pair]:
+def read_pairs(source: Source, with_cells: bool = False) -> Iterator[Pair]:
     """Every row, labels unread."""
-    for record in read_records(source):
+    for record in read_records(source, whole=with_cells):
+        cells = tuple(zip(record.names, record.values, strict=False)) if with_cells else ()
         try:
-            yield Pair(*_sentences(record), id=_id(record), row=record.row)
+            yield Pair(*_sentences(record), id=_id(record), row=record.row, cells=cells)
         except InputError as error:
             raise source.error(record.row, error) from None
 

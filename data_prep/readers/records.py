@@ -22,6 +22,8 @@ class Record(NamedTuple):
     row: int
     # For each field, (column, value) from every column that could hold it.
     fields: dict[str, list[tuple[str, Any]]]
+    names: tuple[str, ...]  # of all the columns
+    values: Sequence[Any]
 
     def get(self, field: str) -> Any:
         (column, value), *rivals = self.fields.get(field) or [("", None)]
@@ -56,11 +58,13 @@ def as_source(
     return InMemory(pairs, name, tuple_fields, named)
 
 
-def read_records(source: Source, labels: Sequence[str] = ()) -> Iterator[Record]:
-    """`labels` may head columns of vote counts."""
+def read_records(
+    source: Source, labels: Sequence[str] = (), whole: bool = False
+) -> Iterator[Record]:
+    """`labels` may head columns of vote counts. Unless `whole`, unused columns may be blank."""
     labels, checked = tuple(labels), None
     for row, names, values in (
-        source.rows if isinstance(source, InMemory) else _rows(source, labels)
+        source.rows if isinstance(source, InMemory) else _rows(source, labels, whole)
     ):
         if names != checked:
             fields, checked = find_fields(names, source.columns, labels), names
@@ -69,18 +73,17 @@ def read_records(source: Source, labels: Sequence[str] = ()) -> Iterator[Record]
             except InputError as error:
                 raise source.error(row, error) from None
         size = len(values)
-        yield Record(
-            row, {f: [(names[p], values[p]) for p in ps if p < size] for f, ps in fields.items()}
-        )
+        found = {f: [(names[p], values[p]) for p in ps if p < size] for f, ps in fields.items()}
+        yield Record(row, found, names, values)
 
 
-def _rows(file: InputFile, labels: tuple[str, ...]) -> Iterator[Row]:
+def _rows(file: InputFile, labels: tuple[str, ...], whole: bool) -> Iterator[Row]:
     """By the extension. Where that leaves it open, as on standard input, by how the file begins."""
     kind, start = extension(Path(file.name)), file.start()
     if kind == ".parquet" or start.startswith(b"PAR1"):
         from data_prep.readers.arrow import parquet_rows  # these two are slow to import
 
-        return parquet_rows(file, labels)
+        return parquet_rows(file, labels, whole)
     if start.startswith(b"PK\x03\x04"):
         from data_prep.readers.spreadsheets import spreadsheet_rows
 

@@ -2,7 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from data_prep.readers.nli import Pair, read_pairs
 from data_prep.readers.records import as_source
 from data_prep.text import clean_sentence
 from dman_tf.commands.arguments import reading
-from dman_tf.commands.output import print_answers, print_scores
+from dman_tf.commands.output import kept_cells, print_answers
 from dman_tf.config import parse_settings
+from dman_tf.inference.decisions import check_share, with_threshold
 from dman_tf.inference.predictor import Predictor
 from dman_tf.runs.folder import Run
 
@@ -23,55 +25,74 @@ _HELD_BYTES = 30_000_000  # roughly; a larger file is read a second time
 
 def evaluate(arguments: Namespace) -> None:
     given = {key: value for key, value in parse_settings(arguments.set).items() if key in _READING}
-    with _predictor(arguments) as predictor:
-        report = predictor.evaluate(
-            arguments.file, arguments.two_way, **given, **reading(arguments)
+    *earlier, last = arguments.model
+    with ExitStack() as stack:
+        first = stack.enter_context(_predictor(arguments, earlier[0])) if earlier else None
+        report = stack.enter_context(_predictor(arguments, last)).evaluate(
+            arguments.file,
+            arguments.two_way,
+            mistakes=arguments.mistakes,
+            wanted_precision=arguments.wanted_precision,
+            against=first,
+            **given,
+            **reading(arguments),
         )
     if arguments.json:
         print(json.dumps(report))
     else:
-        print_scores(report)
+        from dman_tf.commands.tables import print_report  # `predict` need not wait for Rich
+
+        print_report(report, arguments.model)
 
 
 def predict(arguments: Namespace) -> None:
-    with _predictor(arguments) as predictor:
-        pairs, total = given_pairs(arguments, "premise", "hypothesis", arguments.format == "kaggle")
-        answers = predictor.stream(pairs)
+    check_share("threshold", threshold := arguments.threshold)
+    with _predictor(arguments, arguments.model) as predictor:
+        pairs, total, columns = given_pairs(arguments, "premise", "hypothesis")
+        answers = ((pair, with_threshold(a, threshold)) for pair, a in predictor.stream(pairs))
         shown = progress(answers, "Predicting", "pairs", total=total, disable=total == 1)
-        print_answers(shown, predictor.labels, arguments.format)
+        print_answers(shown, predictor.labels, arguments.format, columns)
 
 
 def explain(arguments: Namespace) -> None:
     from dman_tf.inference.drawing import explanation_figure  # Matplotlib is slow to import
     from dman_tf.plotting import save_figure
 
-    with _predictor(arguments) as predictor:
+    with _predictor(arguments, arguments.model) as predictor:
         explanation = predictor.explain(arguments.premise, arguments.hypothesis)
     save_figure(explanation_figure(explanation), Path(arguments.out))
     print(json.dumps(explanation.prediction))
 
 
 def given_pairs(
-    arguments: Namespace, first: str, second: str, needs_ids: bool = False
-) -> tuple[Iterable[Pair], int]:
-    """The pair in two flags, or the rows of FILE, and their number."""
+    arguments: Namespace, first: str, second: str
+) -> tuple[Iterable[Pair], int, list[str]]:
+    """The pair in two flags or the rows of FILE, their number, and any columns to keep."""
+    needs_ids = vars(arguments).get("format") == "kaggle"
+    keeps = vars(arguments).get("keep_columns", False)
+    read: Callable[[], Iterator[Pair]]
     if arguments.file is None:
-        one, other = (clean_sentence(vars(arguments)[role], role) for role in (first, second))
-        read = partial(iter, [Pair(one, other)])
+        cells = tuple((role, vars(arguments)[role]) for role in (first, second))
+        one, other = (clean_sentence(text, role) for role, text in cells)
+        read = partial(iter, [Pair(one, other, cells=cells if keeps else ())])
     else:
-        read = partial(read_pairs, as_source(arguments.file, "pairs", **reading(arguments)))
+        read = partial(read_pairs, as_source(arguments.file, "pairs", **reading(arguments)), keeps)
     held: list[Pair] = []
+    columns: dict[str, None] = {}
     total = size = 0
     for total, pair in enumerate(read(), 1):  # a bad row shows before any output
         if needs_ids and pair.id in (None, ""):
             raise InputError(f"pair {total} has no id, and Kaggle needs one; see --id-column")
-        if (size := size + 300 + len(pair.premise) + len(pair.hypothesis)) < _HELD_BYTES:
+        size += 300 + len(pair.premise) + len(pair.hypothesis)
+        if keeps:
+            columns |= dict.fromkeys(kept_cells(pair))
+        elif size < _HELD_BYTES:
             held.append(pair)
-    return (held if len(held) == total else read()), total
+    return (held if len(held) == total else read()), total, list(columns)
 
 
-def _predictor(arguments: Namespace) -> Predictor:
-    run, given = Run.open(Path(arguments.model), "dman"), parse_settings(arguments.set)
+def _predictor(arguments: Namespace, model: str) -> Predictor:
+    run, given = Run.open(Path(model), "dman"), parse_settings(arguments.set)
     if any(
         given[key] != getattr(run.config, key) for key in given.keys() - {*_HARDWARE, *_READING}
     ):

@@ -10,7 +10,18 @@ from data_prep.readers.columns import NAMEABLE
 from dman_tf.config import PRESETS, PRETRAINED
 
 _FILE = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx; - for standard input"
-_SINGLE = ("model", "train", "dev", "dataset", "corpus", "premise", "hypothesis", "first", "second")
+_SINGLE = (
+    "model",
+    "train",
+    "dev",
+    "dataset",
+    "corpus",
+    "teacher",
+    "premise",
+    "hypothesis",
+    "first",
+    "second",
+)
 
 
 class _Once(argparse.Action):
@@ -57,13 +68,38 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add = command("learning.ensemble", "Train several and join them.", _nli_job, _job, _columns)
     add("--seeds", type=int, default=10, metavar="N", help="members (default: the paper's 10)")
 
-    add = command("answering.evaluate", "Score a model on labelled pairs.", _model, _columns)
+    purpose = "Have a transformer label pairs, and write a training file of its votes."
+    add = command("teaching.teach", purpose, _settings, _encoding, _columns)
+    add("file", metavar="PAIRS", help=_FILE)
+    add("--teacher", required=True, metavar="MODEL", help="a Hugging Face NLI model, or a folder")
+    add("--out", required=True, metavar="FILE", help="a new .jsonl file")
+    add("--variants", type=_count, default=0, metavar="N", help="edited pairs to add for each pair")
+    add(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="dev or test pairs, whose sentences must not be taught",
+    )
+    add("--data", default="data", metavar="DIR", help="holds GloVe, for variants (default: data)")
+
+    add = command("answering.evaluate", "Score a model on labelled pairs.", _using, _columns)
+    add("--model", required=True, action="append", metavar="RUN", help="twice, to compare two")
     add("file", metavar="FILE", help=_FILE)
     add("--json", action="store_true", help="print JSON, not tables")
     add("--two-way", action="store_true", help="score entailment against the rest")
+    add("--mistakes", type=_count, default=0, metavar="N", help="list the N most confident")
+    add(
+        "--wanted-precision",
+        type=float,
+        metavar="SHARE",
+        help="find the threshold at which entailment has this precision, such as 0.95",
+    )
     add = command("answering.predict", "Label pairs: one result a row.", _model, _columns)
     _pair_or_file(add)
     add("--format", choices=("jsonl", "csv", "kaggle"), default="jsonl", help="default: jsonl")
+    add("--threshold", type=float, metavar="P", help="say entailment only at this probability")
+    add("--keep-columns", action="store_true", help="repeat the input's columns in each result")
     add = command("answering.explain", "Draw what a model attends to in a pair.", _model)
     add("--premise", required=True, metavar="TEXT")
     add("--hypothesis", required=True, metavar="TEXT")
@@ -111,17 +147,31 @@ def _conflict(given: dict[str, Any]) -> str:
     for whole, flag, *parts in (
         ("file", "FILE", "premise", "hypothesis"),
         ("file", "FILE", "first", "second"),
-        ("dataset", "--dataset", "train", "dev"),
     ):
         if whole in given and parts[0] in given:
             absent = [given[part] for part in parts].count(None)
             if absent != (0 if given[whole] is None else 2):
                 return f"give either {flag}, or both --{parts[0]} and --{parts[1]}"
+    if "dataset" in given and (
+        (given["dataset"] is None) == (given["train"] is None)
+        or (given["dev"] and not given["train"])
+    ):
+        return "give either --dataset, or --train and perhaps --dev"
+    if given["command"] == "evaluate" and len(given["model"]) > 2:
+        return "--model can be given twice at most"
+    if given.get("keep_columns") and given["format"] == "kaggle":
+        return "a Kaggle file has two columns, so leave --keep-columns out"
     if given.get("train") == given.get("dev") == "-":
         return "only one of --train and --dev can be standard input"
     if given.get("init") and given.get("encoder"):
         return "--init brings its own encoder, so leave --encoder out"
     return "an ensemble needs --seeds 2 or more" if given.get("seeds", 2) < 2 else ""
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
 
 
 def _job(parser: argparse.ArgumentParser) -> None:
@@ -152,7 +202,7 @@ def _nli_job(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--dataset", help="snli, multinli, or a folder with a train and a dev file")
     add("--train", metavar="FILE", help=_FILE)
-    add("--dev", metavar="FILE", help="held-out pairs, which choose and calibrate the model")
+    add("--dev", metavar="FILE", help="pairs that choose the model (default: a tenth of --train)")
     add("--encoder", metavar="RUN|none|random", help=f"a pre-training run (default: {PRETRAINED})")
     add("--init", metavar="RUN", help="a trained model to fine-tune")
     add("--out", metavar="RUN", help="default: under runs/, named after the dataset or file")
@@ -160,6 +210,10 @@ def _nli_job(parser: argparse.ArgumentParser) -> None:
 
 def _model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="RUN", help="the folder from train")
+    _using(parser)
+
+
+def _using(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--annotator", help="default: the one that the model was trained with")
     _settings(parser)
     _encoding(parser)

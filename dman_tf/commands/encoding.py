@@ -16,7 +16,7 @@ from dman_tf.inference.marker_predictor import load_encoder
 
 def marker(arguments: Namespace) -> None:
     with load_encoder(arguments.model) as encoder:
-        pairs, _ = given_pairs(arguments, "first", "second")
+        pairs, *_ = given_pairs(arguments, "first", "second")
         print_answers(encoder.stream(pairs), encoder.labels)
 
 

@@ -8,7 +8,7 @@ from absl import logging
 
 from data_prep.errors import InputError
 from dman_tf import tensorflow_setup
-from dman_tf.commands.output import print_table
+from dman_tf.commands.tables import print_table
 from dman_tf.config import PRESETS, Config
 from dman_tf.runs.folder import KINDS, Run
 
@@ -40,6 +40,8 @@ def info(arguments: Namespace) -> None:
         "Minutes": results.get("seconds") and f"{results['seconds'] / 60:.1f}",
         "Temperature": "temperature" in results and f"{results['temperature']:.3f}",
     }
+    if "dev_accuracy_before" in results:
+        rows["Dev accuracy before fine-tuning"] = f"{results['dev_accuracy_before']:.2%}"
     for split, scores in results.items():
         if isinstance(scores, dict):
             rows[f"Accuracy: {split}"] = (

@@ -17,6 +17,7 @@ from data_prep.cache import cache_path, cached
 from data_prep.datasets import dataset_files
 from data_prep.downloads import DataFolder
 from data_prep.errors import InputError
+from data_prep.holding_out import hold_out
 from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
 from data_prep.readers.labels import LABELS, TWO_WAY
 from data_prep.readers.nli import READER_VERSION, Pair, labels_of, read_labelled_pairs
@@ -57,6 +58,7 @@ class NliJob(Job):
             train = dataset_files("snli", self.folder, ("train",))["train"]
             self._files = {"train": self._files.pop("train"), _EXTRA: train, **self._files}
         self.config = self.config.replace(labels=self._labels())
+        self._holds_out = not keeps_all and self._files.keys() <= {"train", _EXTRA}
         self._read: dict[str, list[Pair]] = {}
 
     @cached_property
@@ -78,7 +80,8 @@ class NliJob(Job):
     def _method(self) -> list[object]:
         c = self.config
         reading = [c.labels, c.numbered_labels, c.vote_lists, self._keeps_all]
-        return [READER_VERSION, names.cache_key(c.annotator), *reading]
+        holding_out = [c.dev_share, c.seed] if self._holds_out else []
+        return [READER_VERSION, names.cache_key(c.annotator), *reading, *holding_out]
 
     def _check(self) -> list[str]:
         for name, file in self._files.items():
@@ -91,6 +94,7 @@ class NliJob(Job):
 
     def _fill(self, folder: Path) -> None:
         splits = {name: self._pairs(name) for name in self._files}
+        splits |= {"dev": self._read["dev"]} if self._holds_out else {}
         tag_pairs(list(chain(*splits.values())), self.config).save(folder)
         sizes = {name: len(rows) for name, rows in splits.items()}
         (folder / "splits.json").write_text(json.dumps(sizes))
@@ -120,6 +124,8 @@ class NliJob(Job):
             pairs = read_labelled_pairs(
                 self._files[split], *reading, keeps_all=self._keeps_all and not is_training
             )
+            if split == "train" and self._holds_out:
+                pairs, self._read["dev"] = hold_out(pairs, c.dev_share, c.seed)
             if is_training and 0 < c.limit < len(pairs):
                 chosen = np.random.default_rng(c.seed).permutation(len(pairs))[: c.limit]
                 pairs = [pairs[row] for row in chosen]

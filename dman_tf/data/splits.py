@@ -36,15 +36,27 @@ class Data:
         random = np.random.default_rng([c.training_seed, epoch])
         extra = random.permutation(self.extra_pairs)[: round(c.snli_share * self.extra_pairs)]
         size = c.batch_size if train.pairs.is_tagged else c.dmp_batch_size
-        return train.training_rows(np.concatenate([np.arange(own), own + extra]), size, random)
+        rows = np.concatenate([np.arange(own), own + extra])
+        if self._is_balanced:
+            rows = _balanced(rows, train.pairs.labels[rows], random)
+        return train.training_rows(rows, size, random)
+
+    def score(self, split: str, logits: np.ndarray) -> float:
+        """What chooses among models: accuracy, or under `balance` the mean of each label's."""
+        report = self.report(split, logits)
+        return report.get("balanced_accuracy", report["accuracy"])
 
     def report(self, split: str, logits: np.ndarray) -> dict[str, Any]:
         """A score, beside that of always answering the commonest training label."""
         labels = self.splits[split].labels
         commonest = np.bincount(self.splits["train"].labels).argmax()
         majority = float(np.mean(labels == commonest))
-        accuracy = float(np.mean(logits.argmax(1) == labels))
-        return {"pairs": len(labels), "accuracy": accuracy, "majority_accuracy": majority}
+        is_right = logits.argmax(1) == labels
+        report = {"pairs": len(labels), "accuracy": float(is_right.mean())}
+        if self._is_balanced:
+            by_label = [is_right[labels == label].mean() for label in np.unique(labels)]
+            report["balanced_accuracy"] = float(np.mean(by_label))
+        return report | {"majority_accuracy": majority}
 
     def dataset(self, split: str = "train", shuffle: bool | None = None) -> Any:
         """(inputs, targets) as a `tf.data.Dataset`.
@@ -60,3 +72,16 @@ class Data:
             return as_dataset(batcher, partial(self.epoch_rows, batcher))
         in_order = in_batches(np.arange(len(batcher.pairs)), _SCORING_BATCH)
         return as_dataset(batcher, lambda _: in_order)
+
+    @property
+    def _is_balanced(self) -> bool:
+        return self.config.balance and self.splits["train"].is_tagged  # not the markers
+
+
+def _balanced(rows: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As many rows, in equal shares for each label. A rare label's rows are repeated evenly."""
+    present = np.unique(labels)
+    shares = zip(present, np.array_split(rows, len(present)), strict=True)
+    return np.concatenate(
+        [np.resize(random.permutation(rows[labels == n]), len(share)) for n, share in shares]
+    )

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_prep.downloads import DataFolder
+from data_prep.errors import InputError
 from data_prep.pairset import PairSet
 from data_prep.readers.files import InputFile
-from data_prep.readers.glove import glove_digest, is_parsed, load_glove, vector_width
+from data_prep.readers.glove import Glove, glove_digest, is_parsed, load_glove, vector_width
 from data_prep.vocabulary import (
     RANDOM,
     Vocabulary,
@@ -50,13 +51,18 @@ class WordVectors:
             self.start.check_vectors(origin)
         return origin
 
+    def glove(self) -> Glove:
+        if self._file is None:
+            raise InputError("random word vectors have no neighbours; name a file of vectors")
+        return load_glove(self._file)
+
     def vocabulary(self, train: PairSet, tags: Vocabulary | None = None) -> Vocabulary:
         """The words of `train`, joined to `tags` and to all that a fine-tuned model knew."""
         c = self._config
         if self._file is None:
             new = random_vocabulary(train, c.word_dim, c.seed)
         else:
-            new = glove_vocabulary(train, load_glove(self._file), c.common_words)
+            new = glove_vocabulary(train, self.glove(), c.common_words)
         if tags:
             new = replace(tags, words=new.words, word_vectors=new.word_vectors, origin=new.origin)
         return self.start.vocabulary.extended(new) if self.start and c.init else new

@@ -62,7 +62,8 @@ class Features(tf.Module):
             tf.where(tf.equal(exact, UNKNOWN), self.words(lower), exact),
             self._spelled(strings),
         )
-        inputs, forms, masks = {}, [], []
+        inputs: Tensors = {}
+        forms, masks = [], []
         for side in NLI_SIDES:
             tokens = numbered[f"{side}_tokens"]
             # An empty sentence is read as one blank token.

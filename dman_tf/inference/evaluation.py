@@ -15,10 +15,7 @@ _BINS = 15
 _LENGTHS = {"0-9": 0, "10-19": 10, "20-39": 20, "40+": 40}  # words in the premise
 
 
-def report(labels: Sequence[str], gold_labels: Sequence[str], answers: Answers) -> dict[str, Any]:
-    """Score a model that gives `labels` on pairs that have `gold_labels`."""
-    if labels != gold_labels:
-        return score(gold_labels, in_two_ways(labels, answers))
+def report(labels: Sequence[str], answers: Answers) -> dict[str, Any]:
     answers = list(answers)
     scores = score(labels, answers)
     if labels == LABELS and not scores["labels"]["contradiction"]["pairs"]:
@@ -48,11 +45,14 @@ def score(labels: Sequence[str], answers: Answers) -> dict[str, Any]:
         return {name: _accuracy(is_right[groups == n]) for n, name in enumerate(names) if name}
 
     genres, genre_numbers = np.unique(np.array([p.genre for p in pairs], object), False, True)
+    by_label = by(labels, gold)
+    for number, scores in enumerate(by_label.values()):
+        scores |= _precision_and_recall(gold == number, chosen == number)
     return {
         **_accuracy(is_right),
         "calibration_error": calibration_error(probabilities[range(len(gold)), chosen], is_right),
         "vote_divergence": _divergence(np.array([pair.votes for pair in pairs]), probabilities),
-        "labels": by(labels, gold),
+        "labels": by_label,
         "genres": by(genres.tolist(), genre_numbers),
         "premise_words": by(list(_LENGTHS), np.digitize(words, list(_LENGTHS.values())) - 1),
         "confusion": {
@@ -82,6 +82,12 @@ def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
 
 def _accuracy(is_right: np.ndarray) -> dict[str, Any]:
     return {"pairs": len(is_right), "accuracy": float(is_right.mean()) if len(is_right) else None}
+
+
+def _precision_and_recall(is_gold: np.ndarray, is_chosen: np.ndarray) -> dict[str, float | None]:
+    hits, gold, chosen = (int(each.sum()) for each in (is_gold & is_chosen, is_gold, is_chosen))
+    totals = {"precision": chosen, "recall": gold, "f1": (gold + chosen) / 2}
+    return {name: hits / total if total else None for name, total in totals.items()}
 
 
 def _divergence(votes: np.ndarray, probabilities: np.ndarray) -> float | None:

@@ -13,8 +13,8 @@ from data_prep.errors import InputError
 from dman_tf.graphs.conversion import convert, finish
 from dman_tf.graphs.features import TEXT_SPECS, TOKEN_SPECS, Features
 from dman_tf.graphs.runtime import WORD_VECTORS
-from dman_tf.runs.building import portable
 from dman_tf.runs.folder import Run
+from dman_tf.runs.restoring import portable
 
 
 def export_saved_model(run: Run, folder: Path) -> None:

@@ -12,12 +12,11 @@ import numpy as np
 from data_prep.annotators.pool import tag
 from data_prep.errors import InputError
 from data_prep.pairset import PairSet, distinct_sentences, tagged_pairset
-from data_prep.progress import progress
 from data_prep.readers.labels import TWO_WAY
 from data_prep.readers.nli import Pair, labels_of, read_labelled_pairs
 from data_prep.readers.records import as_source
 from data_prep.text import clean_sentence
-from dman_tf.inference import evaluation
+from dman_tf.inference import decisions, evaluation
 from dman_tf.inference.text_model import Prediction, TextModel, as_predictions
 from dman_tf.runs.folder import Run
 
@@ -51,6 +50,9 @@ class Predictor(TextModel):
         two_way: bool = False,
         numbered_labels: Sequence[str] = (),
         vote_lists: str = "auto",
+        mistakes: int = 0,
+        wanted_precision: float | None = None,
+        against: "Predictor | None" = None,
         **reading: Any,
     ) -> dict[str, Any]:
         """The report of `dman evaluate --json`.
@@ -59,13 +61,27 @@ class Predictor(TextModel):
             pairs: a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples, with labels.
             two_way: score entailment against the rest.
             numbered_labels, vote_lists: how these pairs are read, as in `Config`.
+            mistakes: list this many, the most confident first.
+            wanted_precision: find the threshold at which the first label has this precision.
+            against: another model, on which the report gives this one's gain.
             reading: `encoding=` and `columns=`, as for `train`.
         """
+        decisions.check_share("wanted precision", wanted_precision)
         c = self.config.replace(numbered_labels=numbered_labels, vote_lists=vote_lists)
         source = as_source(pairs, "pairs", **reading)
         labels = TWO_WAY if two_way else labels_of(source, self.labels, c.numbered_labels)
         labelled = read_labelled_pairs(source, labels, c.numbered_labels, c.vote_lists)
-        return self._safely("_report", labelled, labels)
+        answers = self._answers(labelled, labels)
+        report = evaluation.report(labels, answers)
+        if wanted_precision is not None:
+            report["threshold"] = decisions.threshold_for(wanted_precision, labels[0], answers)
+        if mistakes > 0:
+            report["mistakes"] = decisions.mistakes(mistakes, labels, answers)
+        if against:
+            theirs = against._answers(labelled, labels)
+            report["against"] = evaluation.report(labels, theirs)
+            report["comparison"] = decisions.comparison(labels, theirs, answers)
+        return report
 
     def explain(self, premise: str, hypothesis: str) -> Explanation:
         """What the attention saw in one pair. An ensemble gives its members' mean."""
@@ -76,9 +92,17 @@ class Predictor(TextModel):
         pair = Pair(clean_sentence(premise, "premise"), clean_sentence(hypothesis, "hypothesis"))
         return self._safely("_explanation", pair, needs_keras=True)
 
-    def _report(self, pairs: list[Pair], labels: Sequence[str]) -> dict[str, Any]:
-        answers = progress(self.stream(pairs), "Predicting", "pairs", total=len(pairs))
-        return evaluation.report(self.labels, labels, answers)
+    def _answers(self, pairs: list[Pair], labels: Sequence[str]) -> list[decisions.Answer]:
+        """In the pairs' own `labels`."""
+        if labels not in (self.labels, TWO_WAY):
+            raise InputError(
+                f"{self._run.folder} gives {', '.join(self.labels)}, and the other model does not; "
+                "to compare them as entailment against the rest, add --two-way"
+            )
+        answers = zip(pairs, self._safely("_predictions", pairs, True), strict=True)
+        return list(
+            answers if labels == self.labels else evaluation.in_two_ways(self.labels, answers)
+        )
 
     def _explanation(self, pair: Pair) -> Explanation:
         [(_, pairs)] = self._prepared(iter([[pair]]))

@@ -17,9 +17,11 @@ from data_prep.annotators.pool import AnnotatorPool
 from data_prep.batches import Batcher
 from data_prep.pairset import PairSet
 from data_prep.processes import Worker, cores
+from data_prep.progress import progress
 from data_prep.readers.nli import Pair, read_pairs
 from data_prep.readers.records import as_source
 from dman_tf import tensorflow_setup
+from dman_tf.inference.decisions import check_share, with_threshold
 from dman_tf.runs.folder import Run
 
 Prediction = dict[str, Any]  # {"label": ..., "probabilities": {label: ...}}
@@ -48,18 +50,22 @@ class TextModel:
     def model(self) -> Any:
         """The Keras model. It is built on first use, while the annotator starts."""
         tensorflow_setup.before_import()
-        from dman_tf.runs.building import restore
+        from dman_tf.runs.restoring import restore
 
         return restore(self._run, self.config.kernel, self.config.precision)
 
-    def predict(self, pairs: Any, **reading: Any) -> list[Prediction]:
+    def predict(
+        self, pairs: Any, threshold: float | None = None, **reading: Any
+    ) -> list[Prediction]:
         """A prediction for each pair, in order.
 
         `pairs` is a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples of two sentences.
-        `reading` is `encoding=` and `columns=`, as for `train`.
+        `reading` is `encoding=` and `columns=`, as for `train`. With a `threshold`, a pair gets the
+        first label, such as entailment, only if that has at least this probability.
         """
+        check_share("threshold", threshold)
         checked = list(read_pairs(as_source(pairs, "pairs", ("premise", "hypothesis"), **reading)))
-        return self._safely("_predictions", checked)
+        return [with_threshold(each, threshold) for each in self._safely("_predictions", checked)]
 
     def stream(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, Prediction]]:
         """Predict in constant memory. One chunk is scored while the next is read."""
@@ -121,8 +127,11 @@ class TextModel:
 
         return Graph(graph, self._run.vocabulary.word_vectors)
 
-    def _predictions(self, pairs: list[Pair]) -> list[Prediction]:
-        return [prediction for _, prediction in self.stream(pairs)]
+    def _predictions(self, pairs: list[Pair], shows_progress: bool = False) -> list[Prediction]:
+        answers: Iterable[tuple[Pair, Prediction]] = self.stream(pairs)
+        if shows_progress:
+            answers = progress(answers, "Predicting", "pairs", total=len(pairs))
+        return [prediction for _, prediction in answers]
 
     def _graph(self, method: str) -> Callable[..., Any]:
         """One of the model's methods, traced."""

@@ -184,5 +184,8 @@ class DMAN(PairModel):
             )
         else:
             reward = objective.expected_reward(logits, votes)
-        entropy = objective.cross_entropy(logits, labels)
+        if self.config.ce_target == "votes":
+            entropy = objective.vote_entropy(logits, votes)
+        else:
+            entropy = objective.cross_entropy(logits, labels)
         return objective.mixed_loss(entropy, reward, self.config.ce_weight)

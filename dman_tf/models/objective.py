@@ -8,6 +8,11 @@ def cross_entropy(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
 
 
+def vote_entropy(logits: tf.Tensor, votes: tf.Tensor) -> tf.Tensor:
+    """Eq. 13 against the votes. Unlike the reward, it is least where the model matches them."""
+    return tf.nn.softmax_cross_entropy_with_logits(votes, logits)
+
+
 def expected_reward(logits: tf.Tensor, votes: tf.Tensor) -> tf.Tensor:
     """The expectation in Eq. 14, in closed form. `votes` holds Eq. 15 for each label."""
     return tf.reduce_sum(tf.nn.softmax(logits) * votes, 1)

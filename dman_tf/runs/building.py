@@ -1,4 +1,4 @@
-"""Models that start from a run, come out of one, or go into one."""
+"""Models that start from a run, or go into one."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from data_prep.batches import Batcher
 from data_prep.errors import InputError
 from data_prep.vocabulary import UNKNOWN, Vocabulary
 from dman_tf.config import Config
@@ -17,6 +16,7 @@ from dman_tf.models.ensemble import Ensemble
 from dman_tf.models.optimizers import marker_optimizer, nli_optimizer
 from dman_tf.models.pair_model import PairModel
 from dman_tf.runs.folder import Run, claimed
+from dman_tf.runs.graph import add_graph
 from dman_tf.runs.starting import starting_run
 
 _STATE = ("step", "is_ready", "temperature")  # which a fine-tuned model begins anew
@@ -60,22 +60,6 @@ def build_dmp(config: Config, vocabulary: Vocabulary | None = None) -> DMP:
     return model
 
 
-def restore(run: Run, kernel: str = "auto", precision: str = "auto") -> Any:
-    """The run's best model, not compiled."""
-    kind: Any = Ensemble if run.members else DMP if run.facts["kind"] == DMP.KIND else DMAN
-    options = {key: run.facts[key] for key in ("members", "own_layers") if key in run.facts}
-    model = kind.of(
-        run.config.replace(kernel=kernel, precision=precision), run.vocabulary, **options
-    )
-    run.read_weights(model.stored_weights())
-    return model
-
-
-def portable(run: Run) -> Any:
-    """The model in the form that runs anywhere, and that converts to ONNX."""
-    return restore(run, kernel="packed", precision="float32")
-
-
 def save(model: PairModel, vocabulary: Vocabulary, folder: str | Path) -> None:
     """Write a model that was trained by `fit` as a run folder, for `load` or as an encoder."""
     if type(model) not in (DMAN, DMP, Ensemble):
@@ -90,14 +74,6 @@ def save(model: PairModel, vocabulary: Vocabulary, folder: str | Path) -> None:
         run.write_weights(model.stored_weights())
         add_graph(run)
         run.finish({"steps": int(model.step.numpy())})
-
-
-def add_graph(run: Run, dev: Batcher | None = None, accuracy: float = 0) -> None:
-    """Other annotators take longer than TensorFlow does, and own layers may not convert."""
-    if run.config.is_plain and run.facts["kind"] == DMAN.KIND and "own_layers" not in run.facts:
-        from dman_tf.runs.graph import write_graph  # the converter is slow to import
-
-        write_graph(run, portable(run), dev, accuracy)
 
 
 def _take_encoder(run: Run, model: DMAN) -> None:

@@ -5,10 +5,20 @@ from pathlib import Path
 from data_prep.errors import InputError
 from data_prep.readers.labels import LABELS, TWO_WAY
 from dman_tf.config import ARCHITECTURE, Config
-from dman_tf.runs.folder import Run
+from dman_tf.runs.folder import WEIGHTS, Run
 
 # What one job said of its own files and machine, and the next does not inherit.
-_PER_JOB = ("numbered_labels", "vote_lists", "limit", "snli_share", "member", "kernel", "precision")
+_PER_JOB = (
+    "numbered_labels",
+    "vote_lists",
+    "limit",
+    "dev_share",
+    "balance",
+    "snli_share",
+    "member",
+    "kernel",
+    "precision",
+)
 _INPUTS = ("annotator", "word_vectors", "labels", "seed")
 
 
@@ -22,7 +32,7 @@ def fine_tuning(run: str | Path, recipe: Config | None = None) -> Config:
 
 
 def starting_run(config: Config) -> Run | None:
-    """The run that `config` starts from, if any. It must have ended, and fit."""
+    """The run that `config` starts from, if any. It must fit, and an encoder must have ended."""
     keys: tuple[str, ...]
     if config.init:
         run, keys = Run.open(Path(config.init), "dman"), ARCHITECTURE
@@ -42,7 +52,7 @@ def starting_run(config: Config) -> Run | None:
         run, keys = Run.open(Path(config.encoder), "dmp"), ("hidden",)
     else:
         return None
-    if not run.is_finished:
+    if not run.is_finished and not (config.init and (run.folder / WEIGHTS).exists()):
         raise InputError(f"training in {run.folder} has not ended; run it again to resume")
     for key in keys:
         theirs, ours = getattr(run.config, key), getattr(config, key)

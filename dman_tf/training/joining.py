@@ -1,14 +1,15 @@
 """Finished runs, joined into an ensemble."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from data_prep.errors import InputError
 from dman_tf.data.splits import Data
 from dman_tf.models.ensemble import Ensemble
 from dman_tf.models.tracing import traced
-from dman_tf.runs.building import add_graph
 from dman_tf.runs.folder import Run
+from dman_tf.runs.graph import Dev, add_graph
 
 
 def join_runs(folders: Sequence[Path], data: Data, out: Path) -> Run:
@@ -33,7 +34,8 @@ def join_runs(folders: Sequence[Path], data: Data, out: Path) -> Run:
     sources = runs[0].facts.get("sources", {})
     joined = Run.create(out, model, data.vocabulary, of=made_of, sources=sources)
     joined.write_weights(model.stored_weights())
-    add_graph(joined, data.batcher(dev), scores[dev]["accuracy"])
+    score = partial(data.score, dev)
+    add_graph(joined, Dev(data.batcher(dev), score, score(logits[dev])))
     results = {"members": len(runs), "train_pairs": len(data.splits["train"])}
     joined.finish(results | {"temperature": temperature} | scores)
     return joined

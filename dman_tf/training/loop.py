@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from data_prep.progress import progress
 from dman_tf.data.splits import Data
 from dman_tf.layers.hardware import gpu_count
 from dman_tf.models.pair_model import PairModel
-from dman_tf.runs.building import add_graph, build_dman, build_dmp
+from dman_tf.runs.building import build_dman, build_dmp
 from dman_tf.runs.folder import CHECKPOINT, Run
+from dman_tf.runs.graph import Dev, add_graph
 from dman_tf.training.devices import is_chief
 from dman_tf.training.history import History
 from dman_tf.training.monitoring import Monitor
@@ -44,6 +46,7 @@ class Trainer:
             model = self.model = self.build_model(layers)
         self.batchers = {name: data.batcher(name) for name in data.splits}
         self.train_set, self.dev_set, *_ = self.batchers.values()
+        self._dev_score = partial(data.score, list(data.splits)[1])
         self.steps_per_epoch = len(data.epoch_rows(self.train_set, 0))
         self.history = History()
         sizes = {"epochs": self.last_step() // self.steps_per_epoch, "steps": self.steps_per_epoch}
@@ -99,8 +102,14 @@ class Trainer:
                 "temperature": float(self.model.temperature.numpy()),
                 **{name: self.report(name) for name in list(self.batchers)[1:]},
             }
+            if (first := self.history.entries[0])["step"] == 0:
+                before, after = first["dev_accuracy"], self.history.best["dev_accuracy"]
+                results["dev_accuracy_before"] = before
+                kept = "" if after > before else ", so the weights are those that it began with"
+                logging.info(f"Dev accuracy went from {before:.2%} to {after:.2%}{kept}")
             if self._run:
-                add_graph(self._run, self.dev_set, self.history.best["dev_accuracy"])
+                best = self.history.best["dev_accuracy"]
+                add_graph(self._run, Dev(self.dev_set, self._dev_score, best))
                 self._run.finish(results)
         return results
 
@@ -116,10 +125,8 @@ class Trainer:
             raise Run.diverged("scores")
         return logits
 
-    def report(self, split: str, logits: np.ndarray | None = None) -> dict[str, Any]:
-        return self.data.report(
-            split, self.logits(self.batchers[split]) if logits is None else logits
-        )
+    def report(self, split: str) -> dict[str, Any]:
+        return self.data.report(split, self.logits(self.batchers[split]))
 
     def _start(self, folder: Path, earlier: Run | None, facts: dict[str, Any]) -> None:
         if earlier and not earlier.vocabulary.has_entries_of(self.data.vocabulary):
@@ -149,6 +156,8 @@ class Trainer:
         history = self.history
         options = {"total": self.last_step(), "initial": history.step, "smoothing": 0.01}
         with progress(None, "Training", "steps", disable=not is_chief(), **options) as bar:
+            if self.config.init and not history.step and not history.entries:
+                self._score_start()
             self._score_if_due(bar)
             for rows in self._remaining_batches():
                 if self.model.stop_training:
@@ -195,6 +204,16 @@ class Trainer:
                 f"The first step, which builds the graph, took {history.step_seconds:.1f} s"
             )
 
+    def _score_start(self) -> None:
+        """A model that is fine-tuned competes with its start, and so never ends worse on dev."""
+        logits = self.logits(self.dev_set)
+        accuracy = self._dev_score(logits)
+        self.history.entries.append({"step": 0, "epoch": 0, "dev_accuracy": accuracy, "seconds": 0})
+        self.model.calibrate_on(logits, self.dev_set.pairs.labels)
+        self._checkpoint()
+        self._publish()
+        logging.info(f"Before fine-tuning: dev accuracy {accuracy:.2%}")
+
     def _score_if_due(self, bar: Any) -> bool:
         history = self.history
         ends_epoch = history.step % self.steps_per_epoch == 0
@@ -207,7 +226,7 @@ class Trainer:
             "step": history.step,
             "epoch": round(history.step / self.steps_per_epoch, 3),
             "loss": history.total_loss / history.pairs,
-            "dev_accuracy": self.report(list(self.batchers)[1], logits)["accuracy"],
+            "dev_accuracy": self._dev_score(logits),
             "learning_rate": float(self.model.optimizer.learning_rate.numpy()),
             "keep": float(self.model.dropout.keep_probability(tf.constant(history.step - 1))),
             "pairs_per_second": round(history.pairs / history.step_seconds, 1),

@@ -36,7 +36,7 @@ class Monitor:
         epochs = [entry["epoch"] for entry in entries]
         titles = {"loss": "Training loss", "dev_accuracy": "Dev accuracy"}
         for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-            axes.plot(epochs, [entry[key] for entry in entries], marker=".")
+            axes.plot(epochs, [entry.get(key) for entry in entries], marker=".")
             axes.set(title=title, xlabel="Epoch")
             axes.grid(alpha=0.3)
         save_figure(figure, self._run.folder / "learning_curve.png")

@@ -69,7 +69,8 @@ def train(
     Args:
         config: unless it names an `encoder`, the one in runs/pretrain is used.
         train, dev: each a file, a DataFrame, a Hugging Face `Dataset`, dicts, or tuples of
-            (premise, hypothesis, label) or (premise, hypothesis, label, votes).
+            (premise, hypothesis, label) or (premise, hypothesis, label, votes). Without `dev`, a
+            share of `train` is held out.
         out: the run folder, for `load`.
         dataset: in place of `train` and `dev`: "snli", "multinli", or a folder that holds both.
         layers: your own Keras layers for "attention", "pooling" or "head". See docs/extending.md.
@@ -117,10 +118,13 @@ def marker_job(config: Config, corpus: Any, out: Path, restart: bool, encoding: 
 
 
 def nli_job(config: Config, train: Any, dev: Any, dataset: Place | None, **reading: Any) -> NliJob:
-    if [train is None, dev is None] != [dataset is not None] * 2:
-        raise InputError("give either dataset, or both train and dev")
+    if (train is None) == (dataset is None) or (dev is not None and train is None):
+        raise InputError("give either dataset, or train and perhaps dev")
+    if (dataset is not None or dev is not None) and config.dev_share != Config().dev_share:
+        raise InputError("dev_share holds pairs out only where no dev set is given")
     config = config.replace(encoder=config.encoder or PRETRAINED)
-    pairs = {"train": train, "dev": dev} if dataset is None else os.fspath(dataset)
+    given = {"train": train} if dev is None else {"train": train, "dev": dev}
+    pairs = given if dataset is None else os.fspath(dataset)
     return NliJob(config, pairs, **reading)
 
 

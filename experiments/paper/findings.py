@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from dman_tf.inference.decisions import gain_and_error, interval
 from dman_tf.plotting import save_figure
 
 Row = dict[str, Any]
@@ -45,23 +46,10 @@ def accuracy(correct: np.ndarray) -> Row:
     return {"Accuracy": percent(by_seed.mean()), "SD": spread}
 
 
-def gain_and_error(full: np.ndarray, lesser: np.ndarray) -> tuple[float, float]:
-    """How many points `full` gains on the same pairs, and the standard error of that.
-
-    The variance is that of the paired differences over pairs, plus that of each side over seeds.
-    """
-    differences = full.mean(0) - lesser.mean(0)
-    variance = differences.var(ddof=1) / len(differences)
-    variance += sum(
-        side.mean(1).var(ddof=1) / len(side) for side in (full, lesser) if len(side) > 1
-    )
-    return 100 * differences.mean(), max(100 * np.sqrt(variance), 1e-9)
-
-
 def gain_over(full: np.ndarray, lesser: np.ndarray, claimed: float | None) -> Row:
     """With a paired interval, and whether that bears the paper out."""
-    gain, error = gain_and_error(full, lesser)
-    low, high = gain - 1.96 * error, gain + 1.96 * error
+    gain, error = (100 * value for value in gain_and_error(full, lesser))
+    low, high = interval(gain, error)
     is_ruled_out = high < (claimed or 0)
     return {
         "Gain": round(float(gain), 2),

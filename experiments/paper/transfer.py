@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.paper.findings import Findings, Row, accuracy, gain_and_error, gain_over
+from dman_tf.inference.decisions import gain_and_error
+from experiments.paper.findings import Findings, Row, accuracy, gain_over
 from experiments.paper.study import FULL_SIZES, Planned, Study, correctness
 from experiments.paper.tables import Reader
 
@@ -36,7 +38,7 @@ def transfer(study: Study) -> Reader:
                     test = gain_over(correct[name], correct[_UNTRAINED], None)
                     row |= {key: test[key] for key in ("Gain", "95% interval", "p")}
                 if pairs and name != _FROZEN:
-                    gain, error = gain_and_error(correct[name], correct[_UNTRAINED])
+                    gain, error = 100 * np.array(gain_and_error(correct[name], correct[_UNTRAINED]))
                     curve.append((pairs, gain, 1.96 * error))
                 rows.append(row)
             sizes, gains, errors = zip(*curve, strict=True)

@@ -37,7 +37,7 @@ def measure(*command: object, until: str = "", env: Mapping[str, str] | None = N
                 with suppress(psutil.Error, subprocess.TimeoutExpired):
                     family = [process, *process.children(recursive=True)]
                     peak = max(peak, sum(member.memory_info().rss for member in family))
-                    process.wait(0.1)
+                    process.wait(0.02)
             seconds, busy = time.perf_counter() - started, psutil.cpu_percent() / 100
             if process.returncode or until not in logged():
                 raise RuntimeError(f"{command} failed:\n{logged()[-2000:]}")

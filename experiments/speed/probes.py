@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from data_prep.batches import in_batches
+from data_prep.processes import cores
 from data_prep.readers.files import InputFile
 from data_prep.readers.nli import read_labelled_pairs, read_pairs
 from dman_tf import Config, tensorflow_setup
@@ -21,7 +22,7 @@ from dman_tf.data.marker_job import MarkerJob
 from dman_tf.data.nli_job import NliJob
 from dman_tf.data.splits import Data
 
-CROSS_ENCODER = "cross-encoder/nli-MiniLM2-L6-H768"
+PEER = "cross-encoder/nli-MiniLM2-L6-H768"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -80,13 +81,12 @@ def fit(source: str, *settings: str) -> float:
     return len(data.splits["train"]) / seconds(lambda: model.fit(dataset, verbose=0, shuffle=False))
 
 
-def one_pair(run: str, file: str) -> float:
-    """The median milliseconds for one new pair through `load(run)`."""
+def calls(file: str, hypotheses: str, run: str) -> float:
+    """The median milliseconds for a new premise and its hypotheses, through `load(run)`."""
     from dman_tf import load
 
-    pairs = [(pair.premise, pair.hypothesis) for pair in read_pairs(InputFile(Path(file)))][:900:3]
     with load(run) as model:
-        return 1000 * median(seconds(partial(model.predict, [pair])) for pair in pairs)
+        return _median_call(model.predict, file, int(hypotheses))
 
 
 def matmul_limit() -> float:
@@ -97,15 +97,28 @@ def matmul_limit() -> float:
     return 2 * 3000**3 / 1e9 / min(seconds(lambda: (matrix @ matrix).numpy()) for _ in range(8))
 
 
-def cross_encoder(file: str) -> float:
-    """The accuracy of the transformer that an engineer might use instead. Timed from outside."""
-    from sentence_transformers import CrossEncoder
+def peer(file: str) -> float:
+    """The accuracy of the int8 transformer that an engineer would use. Timed from outside."""
+    from dman_tf.teaching.teacher import Teacher
 
-    model = CrossEncoder(CROSS_ENCODER, device="cpu")
-    labels = [model.config.id2label[number] for number in range(3)]
-    pairs = read_labelled_pairs(InputFile(Path(file)), labels)
-    scores = model.predict([(pair.premise, pair.hypothesis) for pair in pairs])
-    return float(np.mean(scores.argmax(1) == [pair.label for pair in pairs]))
+    pairs = read_labelled_pairs(InputFile(Path(file)))
+    found = Teacher(PEER).probabilities([(pair.premise, pair.hypothesis) for pair in pairs])
+    return float(np.mean(found.argmax(1) == [pair.label for pair in pairs]))
+
+
+def peer_calls(file: str, hypotheses: str) -> float:
+    """As `calls`. One pair alone gets every core."""
+    from dman_tf.teaching.teacher import Teacher
+
+    model = Teacher(PEER, threads=cores() if hypotheses == "1" else 1)
+    return _median_call(model.probabilities, file, int(hypotheses))
+
+
+def _median_call(predict: Callable[[Any], object], file: str, hypotheses: int) -> float:
+    pairs = list(read_pairs(InputFile(Path(file))))
+    starts = range(0, 900, 3 if hypotheses == 1 else 45)
+    calls = ([(pairs[n].premise, p.hypothesis) for p in pairs[n : n + hypotheses]] for n in starts)
+    return 1000 * median(seconds(partial(predict, call)) for call in calls)
 
 
 def _prepared(source: str, settings: Sequence[str]) -> Data:

@@ -21,7 +21,8 @@ from numpy.testing import assert_allclose
 from data_prep.readers.nli import Pair
 from dman_tf import InputError, load, load_encoder
 from dman_tf.commands.arguments import dispatch, parse_arguments
-from dman_tf.commands.output import print_answers, print_scores
+from dman_tf.commands.output import print_answers
+from dman_tf.commands.tables import print_scores
 from dman_tf.inference import evaluation
 from dman_tf.runs.folder import Run
 from tests.shell import DMAN, ROOT, dman, make, run
@@ -40,6 +41,14 @@ def demo(tmp_path_factory):
 @pytest.fixture(scope="module")
 def predictor(demo):
     with load(demo[0] / "runs/demo") as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="module")
+def in_tensorflow(demo):
+    with pytest.warns(match="trained on the tags of plain"):
+        loaded = load(demo[0] / "runs/demo", "spacy:blank", precision="float32")
+    with loaded:
         yield loaded
 
 
@@ -82,7 +91,8 @@ def test_a_moved_run_predicts_and_evaluates_alike_in_a_new_process(demo, predict
     assert not (tmp_path / "cache").exists()  # users' text is not kept
 
 
-def test_new_lengths_and_words_need_no_new_trace(predictor, monkeypatch):
+def test_new_lengths_and_words_need_no_new_trace(in_tensorflow, monkeypatch):
+    predictor = in_tensorflow
     monkeypatch.setattr(predictor.model, "logits", None)  # a new trace would call it
     pairs = [PAIR, ("Ünïcode 🙂 犬 " * 350, "x"), ("?", "word " * 40), ("", " ")]
     answers = predictor.predict(pairs)
@@ -91,14 +101,16 @@ def test_new_lengths_and_words_need_no_new_trace(predictor, monkeypatch):
     assert predictor.predict([]) == []
 
 
-def test_a_loaded_model_answers_in_threads_and_after_a_fork(predictor):
+@pytest.mark.parametrize("kind", ["predictor", "in_tensorflow"])
+def test_a_loaded_model_answers_in_threads_and_after_a_fork(kind, request):
+    predictor = request.getfixturevalue(kind)
     pairs = [(f"A dog is running {'far ' * n}", PAIR[1]) for n in range(4)]
     expected = [predictor.predict([pair]) for pair in pairs]
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(predictor.predict, ([pair] for pair in pairs))) == expected
 
     def in_child():
-        ours.send(predictor.predict(pairs[:1]))
+        ours.send(predictor.predict(pairs * 10))
         predictor.close()
 
     theirs, ours = multiprocessing.Pipe()
@@ -139,12 +151,14 @@ def test_bad_pairs_are_refused_by_position(predictor, pairs):
         ("predict --model runs/demo-encoder bad.csv", 1, "not an NLI model"),
         ("predict --model runs/demo bad.csv", 1, "bad.csv, row 3: the hypothesis is missing"),
         ("predict --model runs/demo --format kaggle --premise a --hypothesis b", 1, "no id"),
-        ("train --train bad.csv", 2, "both --train and --dev"),
+        ("train --dev bad.csv", 2, "--train and perhaps --dev"),
+        ("predict --model runs/demo --threshold 95 bad.csv", 1, "between 0 and 1"),
+        ("teach bad.csv --teacher none --out new.jsonl", 1, "bad.csv, row 3"),
         ("train --init runs/demo --train bad.csv --dev bad.csv --set hidden=3", 1, "hidden=32"),
         ("export --model runs/demo --out runs", 1, "exists"),
         ("marker --model runs/demo --first a --second b", 1, "not a pre-training run"),
         ("train --train - --dev -", 2, "only one of --train and --dev"),
-        ("evaluate --model runs/demo --model other bad.csv", 2, "--model was given twice"),
+        ("predict --model runs/demo --model other bad.csv", 2, "--model was given twice"),
         (
             "ensemble --dataset runs/demo-synthetic --config demo --encoder none --out . "
             "--set word_vectors=random",
@@ -232,9 +246,10 @@ def test_an_explanation_keeps_a_dollar_a_dollar(demo, predictor, tmp_path):
     from dman_tf.inference.drawing import explanation_figure
     from dman_tf.plotting import save_figure
 
-    seen = predictor.explain(r"A dog paid x$\nosuch$y 犬", "A dog")
+    seen = predictor.explain("A dog paid it 犬", "A dog")
     assert seen.similarity.shape == (len(seen.premise), 2)
     assert (seen.premise_weights.sum(), seen.hypothesis_weights.sum()) == pytest.approx((1, 1))
+    seen = seen._replace(hypothesis=["A", r"x$\nosuch$y"])  # one token, to some annotators
     save_figure(explanation_figure(seen), tmp_path / "pair.svg")  # as maths, it would not parse
     assert r"x$\nosuch$y" in (tmp_path / "pair.svg").read_text()
 
@@ -276,5 +291,10 @@ def test_the_documented_python_works(demo, monkeypatch):
     monkeypatch.chdir(demo[0])
     blocks = examples("python")
     assert len(blocks) >= 3
+    for folder, flags in (("serving/onnx", ["--format=onnx"]), ("serving/nli/1", [])):
+        if not os.path.exists(folder):  # the documented commands have not been run
+            dispatch(
+                parse_arguments(["dman", "export", "--model=runs/demo", "--out", folder, *flags])
+            )
     for block in blocks:
         exec(block, {})

@@ -11,7 +11,8 @@ from scipy.special import softmax
 
 from data_prep.annotators.cached import tag_with_cache
 from dman_tf import InputError, build_dman, fine_tuning, load, prepare, save
-from dman_tf.inference.export import export
+from dman_tf.graphs.runtime import onnxruntime
+from dman_tf.inference.export import export_onnx, export_saved_model
 from dman_tf.runs.folder import Run
 from tests.dman_tf import oracle
 from tests.dman_tf.tiny import STEADY, padded, random_pairs, scrambled, weights_of
@@ -24,8 +25,8 @@ PAIRS = [
 ]
 
 
-def probabilities(folder, pairs=PAIRS):
-    with load(folder, precision="float32") as predictor:
+def probabilities(folder, pairs=PAIRS, precision="float32"):
+    with load(folder, precision=precision) as predictor:
         return np.array([list(a["probabilities"].values()) for a in predictor.predict(pairs)])
 
 
@@ -58,12 +59,13 @@ def test_an_ensemble_is_the_calibrated_mean_of_its_members(ensemble, members, tm
         assert predictor.explain(*PAIRS[0]).premise_weights.sum() == pytest.approx(1)
         predictor.model.save(tmp_path / "model.keras")
     assert_allclose(answers, expected, atol=1e-5)
+    assert_allclose(probabilities(ensemble, precision="auto"), expected, atol=0.03)  # its graph
     again = keras.saving.load_model(tmp_path / "model.keras")
     np.testing.assert_equal(again.get_weights(), predictor.model.get_weights())
 
 
 def assert_serves_alike(folder, tmp_path):
-    export(Run.open(folder), tmp_path / "served")
+    export_saved_model(Run.open(folder), tmp_path / "served")
     inputs = {}
     for side, texts in zip(("premise", "hypothesis"), zip(*PAIRS, strict=True), strict=True):
         tagged = tag_with_cache(Run.open(folder).config.annotator, texts)
@@ -71,7 +73,7 @@ def assert_serves_alike(folder, tmp_path):
             ("tokens", "lemmas", "pos", "ner"), zip(*tagged, strict=True), strict=True
         ):
             inputs[f"{side}_{name}"] = [[*row, *[""] * (14 - len(row))] for row in rows]
-    if Run.open(folder).config.annotator == "spacy:blank":  # a client that follows the manual
+    if Run.open(folder).config.is_plain:  # a client that follows the manual
         inputs |= {name: [["O"] * 14] * 3 for name in inputs if name.endswith(("ner", "lemmas"))}
     script = """
 import json, sys
@@ -87,6 +89,7 @@ print(json.dumps([answer["probabilities"].numpy().tolist(), answer["label"].nump
     (served, label), expected = json.loads(result.stdout), probabilities(folder)
     assert_allclose(served, expected, atol=1e-5)
     assert label == Run.open(folder).config.labels[expected[0].argmax()]
+    return inputs, expected
 
 
 def test_an_exported_ensemble_serves_without_this_package(ensemble, tmp_path):
@@ -98,7 +101,10 @@ def test_an_export_reads_tags_and_lemmas_as_the_model_does(english_spacy, tmp_pa
     data = prepare(config, [(*PAIRS[0], "neutral")])
     model = scrambled(config, lambda c: build_dman(c, data.vocabulary))
     save(model, data.vocabulary, tmp_path / "run")
-    assert_serves_alike(tmp_path / "run", tmp_path)
+    inputs, expected = assert_serves_alike(tmp_path / "run", tmp_path)
+    export_onnx(Run.open(tmp_path / "run"), tmp_path / "onnx", "float32")
+    session = onnxruntime.InferenceSession(tmp_path / "onnx/model.onnx")
+    assert_allclose(session.run(None, inputs)[0], expected, atol=1e-5)
 
 
 def test_fine_tuning_starts_where_the_model_was_and_gains_new_words(tmp_path):

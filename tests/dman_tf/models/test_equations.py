@@ -144,3 +144,13 @@ def test_a_long_pair_is_padded_apart_and_changes_no_result(attention, monkeypatc
     expected = [oracle.dman(weights_of(model), model.config, *pair) for pair in pairs]
     assert_allclose(model(padded(pairs)), expected, atol=2e-6)
     assert shapes == [(5, 3), (1, len(pairs[3][0]["words"]))]
+
+
+def test_cross_entropy_against_the_votes_is_least_where_the_model_matches_them():
+    model = scrambled(STEADY.replace(ce_target="votes", ce_weight=1))
+    votes = np.array([[0.5, 0.3, 0.2]] * 2, np.float32)
+    logits = tf.Variable(np.log([votes[0], [0.8, 0.1, 0.1]]), dtype=tf.float32)
+    with tf.GradientTape() as tape:
+        losses = model.pair_losses(logits * 1, {"label": [0, 0], "votes": votes}, True)
+    assert_allclose(losses, -(votes * logits.numpy()).sum(1), rtol=1e-5)
+    assert_allclose(tape.gradient(losses, logits), [[0, 0, 0], [0.3, -0.2, -0.1]], atol=1e-6)

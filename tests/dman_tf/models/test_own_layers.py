@@ -11,8 +11,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from dman_tf import DMAN, InputError, build_dman, prepare, save, train
-from dman_tf.runs.building import restore
 from dman_tf.runs.folder import Run
+from dman_tf.runs.restoring import restore
 from tests.dman_tf import oracle
 from tests.dman_tf.tiny import STEADY, TINY, padded, random_pairs, scrambled, weights_of
 

@@ -12,15 +12,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from data_prep.annotators.names import installed_version
 from dman_tf import InputError, build_dman, load, prepare, save
 from dman_tf.commands.arguments import dispatch, parse_arguments
-from dman_tf.runs.building import restore
 from dman_tf.runs.folder import CHECKPOINT, Run
+from dman_tf.runs.restoring import restore
 from dman_tf.training.history import History
 from dman_tf.training.resuming import earlier_run
 from tests.dman_tf.tiny import TINY, padded, random_pairs, scrambled
 
 STORED = Path(__file__).parents[1] / "format_1"
 LATER = STORED.with_name("format_2")
-LATEST = STORED.with_name("format_3")
+THIRD = STORED.with_name("format_3")
+LATEST = STORED.with_name("format_4")
 
 
 def expected(folder):
@@ -29,7 +30,7 @@ def expected(folder):
 
 @pytest.mark.filterwarnings("ignore:.*was trained on the tags of")
 @pytest.mark.parametrize(
-    "folder", [STORED / "run", LATER / "run", LATER / "ensemble", LATEST / "run"]
+    "folder", [STORED / "run", LATER / "run", LATER / "ensemble", THIRD / "run", LATEST / "run"]
 )
 def test_a_run_predicts_as_it_did(folder):
     known = expected(folder.parent)
@@ -38,7 +39,27 @@ def test_a_run_predicts_as_it_did(folder):
     assert_allclose(answers, known[folder.name], atol=1e-5)
 
 
-@pytest.mark.parametrize("folder", [LATER, LATEST])
+def test_a_stored_graph_predicts_as_it_did(caplog):
+    known = expected(LATEST)
+    with load(LATEST / "run") as predictor:
+        answers = [list(a["probabilities"].values()) for a in predictor.predict(known["pairs"])]
+    assert_allclose(answers, known["graph"], atol=1e-3)
+    assert "TensorFlow" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("folder", "annotator"), [(LATER, "stanza:default"), (THIRD, "stanza"), (LATEST, "plain")]
+)
+def test_fast_means_the_annotator_that_it_meant_when_a_run_began(folder, annotator, monkeypatch):
+    asked = []
+    monkeypatch.setattr("dman_tf.training.stages.train", lambda config, **_: asked.append(config))
+    command = ["dman", "train", "--dataset=snli", "--config=fast", f"--out={folder / 'run'}"]
+    for flags in ([], ["--restart"]):
+        dispatch(parse_arguments(command + flags))
+    assert [config.annotator for config in asked] == [annotator, "plain"]
+
+
+@pytest.mark.parametrize("folder", [LATER, THIRD, LATEST])
 def test_a_checkpoint_with_averaged_weights_loads_whole(folder):
     run = Run.open(folder / "run")
     state = build_dman(run.config, run.vocabulary).training_state()
@@ -60,7 +81,7 @@ def test_an_encoder_and_a_checkpoint_load_whole():
         assert {*arrays, "temperature"} == {"state", *model.training_state()}
 
 
-@pytest.mark.parametrize("folder", [STORED, LATER, LATEST])
+@pytest.mark.parametrize("folder", [STORED, LATER, THIRD, LATEST])
 def test_a_keras_file_predicts_as_it_did(folder):
     model = keras.saving.load_model(folder / "model.keras")
     assert_allclose(model(padded(random_pairs(2))), expected(folder)["keras"], atol=1e-5)

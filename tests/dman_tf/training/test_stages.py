@@ -118,3 +118,38 @@ def test_prepare_does_what_the_commands_do(config, sample, tmp_path, caplog):
     splits = prepare_markers(config.replace(dmp_without="but"), markers, dev=markers).splits
     assert (set(splits["train"].labels), len(splits["dev"])) == ({4}, 90)
     assert len(prepare_markers(config, markers).splits["train"]) == 100
+
+
+def test_one_file_is_enough_and_fine_tuning_never_ends_worse_than_it_began(
+    config, frames, tmp_path
+):
+    class Unfinished(keras.callbacks.Callback):
+        def on_train_end(self, logs=None):
+            raise KeyboardInterrupt
+
+    able = config.replace(limit=0, epochs=1, optimizer="adam", learning_rate=0.03)
+    with pytest.raises(KeyboardInterrupt):
+        train(able, frames["train"], out=tmp_path / "start", callbacks=[Unfinished()])
+    start = Run.open(tmp_path / "start")
+    assert not start.is_finished
+
+    misleading = frames["train"].drop(columns="annotator_labels").assign(gold_label="contradiction")
+    tuning = fine_tuning(start).replace(limit=1_000, labels=LABELS)
+    run = train(tuning, misleading, frames["dev"], out=tmp_path / "tuned")
+    before, after = (entry["dev_accuracy"] for entry in run.metrics())
+    assert run.results["dev"]["accuracy"] == run.results["dev_accuracy_before"] == before > after
+    for name, array in weights(start.folder).items():
+        if name.startswith(("encoder", "classifier")):
+            assert_allclose(weights(run.folder)[name], array)
+    with pytest.raises(InputError, match="only one of them gives tags"):
+        train(tuning.replace(annotator="spacy:blank"), misleading, out=tmp_path / "tagged")
+
+
+def test_balance_evens_out_the_labels_in_training_and_in_the_score(config):
+    rows = [(f"a {n}", "b", LABELS[0] if n < 90 else LABELS[2]) for n in range(100)]
+    data = prepare(config.replace(balance=True), rows, dev=rows)
+    epoch = np.concatenate(data.epoch_rows(data.batcher("train"), 0))
+    labels = data.splits["train"].labels
+    assert np.bincount(labels[epoch]).tolist() == [50, 0, 50]
+    assert set(np.bincount(epoch, minlength=100)[labels == 2]) == {5}
+    assert data.score("dev", np.tile([1, 0, 0], (100, 1))) == 0.5

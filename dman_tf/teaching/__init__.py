@@ -1,0 +1,1 @@
+"""Training files that a transformer has labelled, with its probabilities as votes."""
