@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import app, logging
 from absl.flags import argparse_flags
 
-from data_prep.annotators.names import full_name, installed_version
+from data_prep.annotators.names import full_name, installed_version, parser_for
 from dman_tf.cli import main
 from dman_tf.config import Config
 from experiments.paper.ablations import markers, reward, table5, votes
@@ -71,8 +71,9 @@ def reproduce(arguments: argparse.Namespace) -> None:
     inputs = {"data": arguments.data, "annotator": arguments.annotator or named.annotator}
     config = named.replace(limit=arguments.limit, **inputs).with_settings(arguments.set)
     if arguments.check:
-        if arguments.experiment != "table2" and not installed_version(config.annotator):
-            print(full_name(config.annotator))
+        needed = parser_for(config.annotator) if config.is_plain else full_name(config.annotator)
+        if arguments.experiment != "table2" and not installed_version(needed):
+            print(needed)
         return
     corpus = (arguments.corpus, arguments.marker_limit)
     study = Study(

@@ -28,7 +28,7 @@ class MarkerPredictor(TextModel):
         return self._safely("_vectors", list(pairs))
 
     def _vectors(self, pairs: list[Pair]) -> np.ndarray:
-        graph = self._graph("sentence_vectors")
+        graph = self._traced("sentence_vectors")
         chunks = (self._tokenised((p.premise, "") for p in chunk) for chunk in in_chunks(pairs))
         parts = [self._batcher(c).map_inputs(lambda inputs: graph(inputs)[0]) for c in chunks]
         return np.concatenate([np.empty((0, 4 * self.config.hidden), np.float32), *parts])

@@ -106,7 +106,7 @@ class Predictor(TextModel):
 
     def _explanation(self, pair: Pair) -> Explanation:
         [(_, pairs)] = self._prepared(iter([[pair]]))
-        seen = self._graph("intermediates")(self._batcher(pairs).inputs(np.arange(1)))
+        seen = self._traced("intermediates")(self._batcher(pairs).inputs(np.arange(1)))
         first, second = map(pairs.words, pairs.sentences[0])
         a, p, u = (seen[name][0].numpy() for name in ("A", "premise_weights", "hypothesis_weights"))
         [prediction] = as_predictions(self.labels, self.probabilities(pairs))
@@ -120,7 +120,7 @@ class Predictor(TextModel):
                 waiting.append(chunk)
                 yield distinct_sentences(chunk)
 
-        for tagged in self._pool.map(tag, jobs(), meanwhile=lambda: self._onnx or self.model):
+        for tagged in self._pool.map(tag, jobs(), meanwhile=lambda: self.model):
             chunk = waiting.popleft()
             yield chunk, tagged_pairset(chunk, tagged, len(self.labels))
 

@@ -43,7 +43,7 @@ class TextModel:
         self.eager_calls = 10  # tracing a graph costs what it saves on about this many batches
         self._pool = AnnotatorPool(annotator, use_gpu=False)  # the GPU is TensorFlow's
         self._lock = threading.RLock()
-        self._graphs: dict[str, Callable[..., Any]] = {}
+        self._traces: dict[str, Callable[..., Any]] = {}
         self._stand_ins: dict[int, Worker] = {}  # by the process that each serves
 
     @cached_property
@@ -92,8 +92,8 @@ class TextModel:
 
     def close(self) -> None:
         self._pool.close()
-        self._graphs.clear()
-        vars(self).pop("_onnx", None)
+        self._traces.clear()
+        vars(self).pop("_graph", None)
         # A model is full of cycles, and Python cannot see how large its tables are.
         if tensorflow_setup.is_usable() and vars(self).pop("model", None) is not None:
             gc.collect()
@@ -113,14 +113,14 @@ class TextModel:
         return Batcher(pairs, self._run.vocabulary, self.config.word_characters)
 
     def _scoring(self, pairs: PairSet, threads: Executor) -> Callable[[], np.ndarray]:
-        if self._onnx is None:  # TensorFlow has threads of its own
-            return self._batcher(pairs).begin(self._graph("__call__"), map)
-        return self._batcher(pairs).begin(self._onnx, threads.map if len(pairs) > _FEW else map)
+        if self._graph is None:  # TensorFlow has threads of its own
+            return self._batcher(pairs).begin(self._traced("__call__"), map)
+        return self._batcher(pairs).begin(self._graph, threads.map if len(pairs) > _FEW else map)
 
     @cached_property
-    def _onnx(self) -> Callable[..., Any] | None:
-        """The run's graph, unless a setting asks for a way of computing that is TensorFlow's."""
-        is_free = self.config.kernel == self.config.precision == "auto"
+    def _graph(self) -> Callable[..., Any] | None:
+        """The run's graph, unless a tagger or one of TensorFlow's ways of computing was asked for."""
+        is_free = self._pool.name == PLAIN and self.config.kernel == self.config.precision == "auto"
         if not (graph := is_free and self._run.read_graph()):
             return None
         from dman_tf.graphs.runtime import Graph
@@ -133,18 +133,18 @@ class TextModel:
             answers = progress(answers, "Predicting", "pairs", total=len(pairs))
         return [prediction for _, prediction in answers]
 
-    def _graph(self, method: str) -> Callable[..., Any]:
+    def _traced(self, method: str) -> Callable[..., Any]:
         """One of the model's methods, traced."""
-        if method not in self._graphs:
+        if method not in self._traces:
             function = getattr(self.model, method)
             from dman_tf.models.tracing import traced
 
-            self._graphs[method] = traced(function, self.eager_calls)
-        return self._graphs[method]
+            self._traces[method] = traced(function, self.eager_calls)
+        return self._traces[method]
 
     def _safely(self, method: str, *arguments: Any, needs_keras: bool = False) -> Any:
         """Where a fork has left TensorFlow unusable, the call goes to a fresh process."""
-        if self._pool.name == PLAIN and self._onnx and not needs_keras:
+        if self._graph and not needs_keras:
             return getattr(self, method)(*arguments)  # nothing here minds a thread or a fork
         if tensorflow_setup.is_usable():
             with self._lock:

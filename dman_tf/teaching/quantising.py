@@ -1,8 +1,11 @@
 """A Hugging Face classifier as ONNX graphs. It loads PyTorch, so only a worker imports this."""
 
 import sys
+import threading
 import warnings
 from pathlib import Path
+
+from tqdm import tqdm
 
 from data_prep.annotators.names import STANZA_HOME
 from data_prep.errors import InputError
@@ -19,6 +22,7 @@ def write_teacher(name: str, folder: Path) -> None:
         from onnxruntime.quantization import quantize_dynamic
     except ImportError as error:
         raise InputError(f"a teacher needs {error.name}; run: pip install '.[teach]'") from None
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which would outlive this worker
     transformers.logging.set_verbosity_error()
     options = {"trust_remote_code": False}
     try:

@@ -24,6 +24,7 @@ STEPS = {
     "Half of the loss is the reward": "ce_weight=0.5",
     "Five epochs, more dropout": "epochs=5 keep=0.8",
     "Twice as wide": "hidden=200 learning_rate=1.5e-3 epochs=6 eval_steps=750",
+    "No tagger": "annotator=plain",
 }
 _PAPER_EPOCHS = 4
 

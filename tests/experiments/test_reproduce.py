@@ -140,9 +140,9 @@ def test_figure3_ranks_the_papers_words(experiment, home):
     assert ranked[row["Rank of quiet for busy"] - 1] == "quiet"
 
 
-def test_sizes_halve_the_pairs(experiment, home):
-    rows = experiment("sizes")
-    assert list(rows) == [20, 40, 80, 160]
+def test_sizes_halve_the_pairs_and_add_any_more(experiment, home, sample):
+    rows = experiment("sizes", "--more-pairs", str(sample / "test.jsonl"))
+    assert list(rows) == [20, 40, 80, 160, 460]
     assert rows[40]["Accuracy"] == trained(home, limit=40)
 
 
