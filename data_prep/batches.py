@@ -1,5 +1,6 @@
 """Pairs as the models take them: dicts of right-padded arrays, grouped by length."""
 
+import builtins
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -69,7 +70,9 @@ class Batcher:
         """`function(rows)` over the scoring batches, put back in the pairs' order."""
         return self._begin(function, map)()
 
-    def map_inputs(self, model: Callable[[Arrays], Any], mapper: Mapper = map) -> np.ndarray:
+    def map_inputs(
+        self, model: Callable[[Arrays], Any], mapper: Mapper = builtins.map
+    ) -> np.ndarray:
         return self.begin(model, mapper)()
 
     def begin(self, model: Callable[[Arrays], Any], mapper: Mapper) -> Callable[[], np.ndarray]:

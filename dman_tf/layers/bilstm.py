@@ -41,10 +41,13 @@ class BiLSTM(Layer):
         `by_token` one. They come apart so that a word is projected once however often it occurs,
         and so that frozen vectors get no gradient.
         """
-        run = self._packed if self.hardware.kernel == "packed" else self._padded
-        forward = run(self.forward, packing, packing.word, by_word, by_token)
-        mirrored = list(map(packing.mirrored, by_token))
-        backward = run(self.backward, packing, packing.mirrored_word, by_word, mirrored)
+        if is_converting():
+            forward, backward = self._for_onnx(packing, by_word, by_token)
+        else:
+            run = self._packed if self.hardware.kernel == "packed" else self._padded
+            forward = run(self.forward, packing, packing.word, by_word, by_token)
+            mirrored = list(map(packing.mirrored, by_token))
+            backward = run(self.backward, packing, packing.mirrored_word, by_word, mirrored)
         return tf.concat([forward, packing.mirrored(backward)], 1)
 
     def _packed(
@@ -55,25 +58,40 @@ class BiLSTM(Layer):
         by_word: Sequence[tf.Tensor],
         by_token: Sequence[tf.Tensor],
     ) -> tf.Tensor:
-        cell, precision, parts = lstm.cell, self.hardware.precision, [*by_word, *by_token]
-        kernels = tf.split(cell.kernel, [part.shape[1] for part in parts])
-        factors = list(zip(parts, kernels, strict=True))
-        of_words = [product(*pair, precision) for pair in factors[: len(by_word)]]
-        words = tf.nn.bias_add(tf.add_n(of_words), cell.bias) if by_word else cell.bias[None]
-        if is_converting():
-            sizes = tf.cast(packing.step_starts[1:] - packing.step_starts[:-1], tf.int64)
-            inputs = [cell.recurrent_kernel.value, sizes, words, word if by_word else 0 * word]
-            if by_token:
-                x_kernel = tf.concat(kernels[len(by_word) :], 0)
-                inputs += [tf.concat(by_token, 1), x_kernel, tf.range(tf.size(word))]
-            kernel = "TokenLSTM" if by_token else "WordLSTM"
-            return placeholder(kernel, inputs, tf.TensorSpec([None, self.units]))
-        terms = [product(*pair, precision) for pair in factors[len(by_word) :]]
+        precision, parts = self.hardware.precision, [*by_word, *by_token]
+        kernels = tf.split(lstm.cell.kernel, [part.shape[1] for part in parts])
+        terms = [product(*factors, precision) for factors in zip(parts, kernels, strict=True)]
+        terms[0] = tf.nn.bias_add(terms[0], lstm.cell.bias)
         if by_word:
-            projected = tf.add_n([take(words, word), *terms])
-        else:
-            projected = tf.nn.bias_add(tf.add_n(terms), cell.bias)
-        return lstm_states(projected, cell.recurrent_kernel, packing.step_starts, precision)
+            terms[: len(by_word)] = [take(tf.add_n(terms[: len(by_word)]), word)]
+        projected = tf.add_n(terms)
+        return lstm_states(projected, lstm.cell.recurrent_kernel, packing.step_starts, precision)
+
+    def _for_onnx(
+        self, packing: Packing, by_word: Sequence[tf.Tensor], by_token: Sequence[tf.Tensor]
+    ) -> list[tf.Tensor]:
+        """Each direction's states, in the order of its own reading."""
+        rows, parts = tf.range(tf.size(packing.word)), [*by_word, *by_token]
+        if by_word and by_token:  # a word comes with few sets of tags, so project each set once
+            firsts, rows = distinct_rows(
+                tf.concat([tf.cast(packing.word[:, None], tf.float32), *by_token], 1)
+            )
+            words = tf.gather(packing.word, firsts)
+            parts = [
+                *(tf.gather(p, words) for p in by_word),
+                *(tf.gather(p, firsts) for p in by_token),
+            ]
+        elif by_word:
+            rows = packing.word
+        x, states = tf.concat(parts, 1), tf.TensorSpec([None, self.units])
+        sizes = tf.cast(packing.step_starts[1:] - packing.step_starts[:-1], tf.int64)
+
+        def run(cell: keras.layers.LSTMCell, order: tf.Tensor) -> tf.Tensor:
+            source = [product(x, cell.kernel, "float32")] if by_word else [x, cell.kernel]
+            inputs = [cell.recurrent_kernel, sizes, *source, cell.bias, order]
+            return placeholder("WordLSTM" if by_word else "TokenLSTM", inputs, states)
+
+        return [run(self.forward.cell, rows), run(self.backward.cell, packing.mirrored(rows))]
 
     def _padded(
         self,

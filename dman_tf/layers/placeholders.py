@@ -33,7 +33,11 @@ def placeholder(kernel: str, inputs: Sequence[tf.Tensor], results: Any, **attrib
     """
     calls, specs = _calls.get(), tf.nest.flatten(results)
     assert calls is not None
-    outputs = tf.raw_ops.PyFunc(input=inputs, token=str(len(calls)), Tout=[s.dtype for s in specs])
+    outputs = tf.raw_ops.PyFunc(
+        input=list(map(tf.convert_to_tensor, inputs)),
+        token=str(len(calls)),
+        Tout=[s.dtype for s in specs],
+    )
     calls.append((kernel, attributes))
     shaped = [tf.ensure_shape(out, spec.shape) for out, spec in zip(outputs, specs, strict=True)]
     return tf.nest.pack_sequence_as(results, shaped)
