@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ class Batcher:
 
     def map(self, function: Callable[..., Any]) -> np.ndarray:
         """`function(rows)` over the scoring batches, put back in the pairs' order."""
-        return self._begin(function, map)()
+        batches = self.scoring_rows()
+        return _in_order(batches, map(function, batches))
 
     def map_inputs(
         self, model: Callable[[Arrays], Any], mapper: Mapper = builtins.map
@@ -76,13 +78,12 @@ class Batcher:
         return self.begin(model, mapper)()
 
     def begin(self, model: Callable[[Arrays], Any], mapper: Mapper) -> Callable[[], np.ndarray]:
-        """Hand the batches to `mapper`, such as an executor's. What it returns waits for them."""
-        return self._begin(lambda rows: model(self.inputs(rows)), mapper)
+        """Hand the batches to `mapper`, such as an executor's. What it returns waits for them.
 
-    def _begin(self, function: Callable[..., Any], mapper: Mapper) -> Callable[[], np.ndarray]:
+        Inputs are made in this thread. In the executor's, each small step would wait for the GIL.
+        """
         batches = self.scoring_rows()
-        values = mapper(function, batches)
-        return lambda: np.concatenate(list(values))[np.argsort(np.concatenate(batches))]
+        return partial(_in_order, batches, mapper(model, map(self.inputs, batches)))
 
     def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Tokens [fields, batch, length] and their mask [batch, length]."""
@@ -105,6 +106,10 @@ def scoring_batches(rows: np.ndarray, lengths: np.ndarray, tokens: int) -> list[
             batches.append(rows[start:end])
             start = end
     return [*batches, rows[start:]]
+
+
+def _in_order(batches: list[np.ndarray], values: Iterable[Any]) -> np.ndarray:
+    return np.concatenate(list(values))[np.argsort(np.concatenate(batches))]
 
 
 def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:

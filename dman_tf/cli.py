@@ -23,6 +23,8 @@ def main(
     logging.get_absl_handler().setFormatter(python_logging.Formatter("%(message)s"))
     for library in ("gensim", "matplotlib", "fontTools"):
         python_logging.getLogger(library).setLevel(python_logging.ERROR)
+    if vars(arguments).get("command") == "export":  # TensorFlow reports on each file that it writes
+        logging.set_verbosity(logging.WARNING)
     warnings.formatwarning = lambda message, *_, **__: f"dman: warning: {message}\n"
     tensorflow_setup.fit_to_process()
     try:

@@ -4,8 +4,6 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from absl import logging
-
 from data_prep.errors import InputError
 from dman_tf import tensorflow_setup
 from dman_tf.commands.tables import print_table
@@ -61,7 +59,6 @@ def export(arguments: Namespace) -> None:
     tensorflow_setup.before_import()
     from dman_tf.inference.export import export_onnx, export_saved_model
 
-    logging.set_verbosity(logging.ERROR)  # TensorFlow reports on each file that it writes
     written: dict[str, object] = {arguments.format: arguments.out}
     if arguments.format == "onnx":
         precision = arguments.precision or run.facts.get("graph", {}).get("precision", "float32")

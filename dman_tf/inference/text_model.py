@@ -119,7 +119,7 @@ class TextModel:
 
     @cached_property
     def _graph(self) -> Callable[..., Any] | None:
-        """The run's graph, unless a tagger or one of TensorFlow's ways of computing was asked for."""
+        """The run's graph, unless a tagger, or a kernel or precision, was asked for."""
         is_free = self._pool.name == PLAIN and self.config.kernel == self.config.precision == "auto"
         if not (graph := is_free and self._run.read_graph()):
             return None

@@ -46,7 +46,7 @@ class Trainer:
             model = self.model = self.build_model(layers)
         self.batchers = {name: data.batcher(name) for name in data.splits}
         self.train_set, self.dev_set, *_ = self.batchers.values()
-        self._dev_score = partial(data.score, list(data.splits)[1])
+        self.dev_score = partial(data.score, list(data.splits)[1])
         self.steps_per_epoch = len(data.epoch_rows(self.train_set, 0))
         self.history = History()
         sizes = {"epochs": self.last_step() // self.steps_per_epoch, "steps": self.steps_per_epoch}
@@ -109,7 +109,7 @@ class Trainer:
                 logging.info(f"Dev accuracy went from {before:.2%} to {after:.2%}{kept}")
             if self._run:
                 best = self.history.best["dev_accuracy"]
-                add_graph(self._run, Dev(self.dev_set, self._dev_score, best))
+                add_graph(self._run, Dev(self.dev_set, self.dev_score, best))
                 self._run.finish(results)
         return results
 
@@ -207,7 +207,7 @@ class Trainer:
     def _score_start(self) -> None:
         """A model that is fine-tuned competes with its start, and so never ends worse on dev."""
         logits = self.logits(self.dev_set)
-        accuracy = self._dev_score(logits)
+        accuracy = self.dev_score(logits)
         self.history.entries.append({"step": 0, "epoch": 0, "dev_accuracy": accuracy, "seconds": 0})
         self.model.calibrate_on(logits, self.dev_set.pairs.labels)
         self._checkpoint()
@@ -226,7 +226,7 @@ class Trainer:
             "step": history.step,
             "epoch": round(history.step / self.steps_per_epoch, 3),
             "loss": history.total_loss / history.pairs,
-            "dev_accuracy": self._dev_score(logits),
+            "dev_accuracy": self.dev_score(logits),
             "learning_rate": float(self.model.optimizer.learning_rate.numpy()),
             "keep": float(self.model.dropout.keep_probability(tf.constant(history.step - 1))),
             "pairs_per_second": round(history.pairs / history.step_seconds, 1),

@@ -86,7 +86,7 @@ def sizes(study: Study) -> Reader:
     runs[whole] = study.repeats()
     if study.more_pairs:
         folder, more = (
-            study.home / "snli-and-more",
+            study.home / "with-more-pairs",
             labelled(InputFile.given(study.more_pairs), True),
         )
         pairs = labelled(study.file("snli", "train"), True)[:whole] + more

@@ -11,7 +11,7 @@ from data_prep.readers.labels import LABELS, TWO_WAY
 from data_prep.readers.nli import Pair
 from dman_tf import build_dmp
 from dman_tf.inference.evaluation import calibration_error, in_two_ways, report, score
-from dman_tf.inference.text_model import as_prediction
+from dman_tf.inference.text_model import as_predictions
 from dman_tf.models.calibration import fit_temperature
 from tests.dman_tf.tiny import padded, random_pairs, scrambled
 
@@ -52,7 +52,9 @@ def test_scores_by_length_votes_and_two_ways():
     given = np.array([[0.4, 0.3, 0.3], [0.1, 0.2, 0.7]])
     votes = [(0.6, 0.4, 0), (0, 1, 0)]
     pairs = [Pair("word " * 9, "b", 0, votes[0]), Pair("word " * 10, "b", 1, votes[1])]
-    answers = [(pair, as_prediction(LABELS, p)) for pair, p in zip(pairs, given, strict=True)]
+    answers = [
+        (pair, next(as_predictions(LABELS, p[None]))) for pair, p in zip(pairs, given, strict=True)
+    ]
     scores = score(LABELS, answers)
     assert scores["vote_divergence"] == pytest.approx(entropy(votes, given, axis=1).mean())
     assert [group["accuracy"] for group in scores["premise_words"].values()] == [1, 0, None, None]
@@ -66,7 +68,9 @@ def test_scores_by_length_votes_and_two_ways():
 def test_a_set_with_no_contradiction_is_scored_both_ways():
     given = np.array([[0.8, 0.1, 0.1], [0.1, 0.2, 0.7]])
     pairs = [Pair("a", "b", 0, (1, 0, 0)), Pair("a", "c", 1, (0, 1, 0))]
-    answers = [(pair, as_prediction(LABELS, p)) for pair, p in zip(pairs, given, strict=True)]
-    scores = report(LABELS, LABELS, answers)
+    answers = [
+        (pair, next(as_predictions(LABELS, p[None]))) for pair, p in zip(pairs, given, strict=True)
+    ]
+    scores = report(LABELS, answers)
     assert (scores["accuracy"], scores["two_way"]["accuracy"]) == (0.5, 1)
-    assert "two_way" not in report(LABELS, LABELS, [(Pair("a", "b", 2, (0, 0, 1)), answers[0][1])])
+    assert "two_way" not in report(LABELS, [(Pair("a", "b", 2, (0, 0, 1)), answers[0][1])])

@@ -21,6 +21,7 @@ def config(sample):
     return Config.named("demo").replace(
         word_vectors=sample / "vectors.txt",
         encoder="random",
+        annotator="spacy:blank",  # `plain` would end each run by converting it
         only_encoder=True,
         hidden=4,
         limit=100,
@@ -47,15 +48,13 @@ def scripted(kind, data, scores, **changes):
     )
     trainer.snapshots, remaining = [], list(scores)
 
-    def report(split, logits=None):
-        if logits is None:  # at the end
-            return kind.report(trainer, split)
+    def score(logits):
         if not remaining:
             raise KeyboardInterrupt
         trainer.snapshots.append(trainer.model.classifier.kernel.numpy())
-        return {"accuracy": remaining.pop(0)}
+        return remaining.pop(0)
 
-    trainer.report = report
+    trainer.dev_score = score
     return trainer
 
 
