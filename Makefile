@@ -39,14 +39,15 @@ endef
 
 EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers transfer reward votes sizes \
 	recipe race
-.PHONY: help demo pretrain train ensemble test lint bench $(EXPERIMENTS)
+.PHONY: help demo pretrain train ensemble builtin test lint bench $(EXPERIMENTS)
 help:
 	@echo 'make demo                 set up, then run every stage on a small synthetic sample'
 	@echo 'make pretrain             pre-train the encoder on discourse markers [CORPUS=books/]'
 	@echo 'make train DATASET=snli   train on snli, multinli or a folder; or TRAIN=FILE [DEV=FILE]'
-	@echo '                          [ENCODER=RUN|none|random, or INIT=RUN to fine-tune]'
+	@echo '                          [ENCODER=RUN|none|random, or INIT=RUN|builtin to fine-tune]'
 	@echo 'make ensemble SEEDS=3     as train, for several members that become one model'
 	@echo '    all take DATA= ANNOTATOR= CONFIG= LIMIT= SET="key=value ..." OUT= RESTART=1 ARGS='
+	@echo 'make builtin              teach and train the built-in model anew [DATA= OUT= ARGS=]'
 	@echo 'make test                 run the tests'
 	@echo 'make lint                 run ruff and mypy'
 	@echo 'make bench                time each stage [DATA= ARGS=--json]'
@@ -64,6 +65,9 @@ train: $(VENV)/.installed
 
 ensemble: $(VENV)/.installed
 	$(call job,$(BIN)/dman ensemble $(PAIRS) $(call option,seeds,SEEDS))
+
+builtin: $(VENV)/.dev
+	$(call job,$(BIN)/python -m experiments.builtin.build)
 
 $(EXPERIMENTS): $(VENV)/.installed
 	$(call job,$(BIN)/python -m experiments.reproduce $@ $(call path,corpus,CORPUS) \

@@ -47,7 +47,7 @@ class Editor:
     def __init__(self, glove: Glove, seed: int) -> None:
         self._random = random.Random(seed)
         rows = [n for n, word in enumerate(glove.words[:_COMMON_WORDS]) if _WORD.fullmatch(word)]
-        self._words, vectors = [glove.words[row] for row in rows], glove.rows(np.array(rows, int))
+        self._words, vectors = [glove.words[row] for row in rows], glove.vectors[rows]
         self._vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         self._rows = {word: row for row, word in enumerate(self._words)}
         self._neighbours = cache(self._nearest)
@@ -130,6 +130,6 @@ class Editor:
         row = self._rows.get(word, self._rows.get(word.capitalize()))
         if row is None or _FUNCTION_WORDS.fullmatch(word):
             return []
-        nearest = np.argsort(-self._vectors @ self._vectors[row])[: 3 * _NEIGHBOURS]
+        nearest = np.argsort(-(self._vectors @ self._vectors[row]))[: 3 * _NEIGHBOURS]
         others = dict.fromkeys(self._words[n].lower() for n in nearest)
         return [other for other in others if other != word][:_NEIGHBOURS]

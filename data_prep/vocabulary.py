@@ -15,6 +15,7 @@ from data_prep.tag_vectors import skip_gram
 
 PADDING, UNKNOWN, RESERVED = 0, 1, 2  # every table starts with these two rows, both zero
 RANDOM = "random"
+INT8_STEP = 1 / 32  # word vectors that are whole numbers of these are stored in a byte a value
 _LISTS = ("words", "characters", "pos", "ner")
 _TABLES = ("word_vectors", "pos_vectors", "ner_vectors")
 FILES = ("vocabulary.json", *(f"{name}.npy" for name in _TABLES))
@@ -72,12 +73,15 @@ class Vocabulary:
     def save(self, folder: Path) -> None:
         names = {name: getattr(self, name) for name in (*_LISTS, "origin")}
         (folder / "vocabulary.json").write_text(json.dumps(names))
-        for name in _TABLES:
-            np.save(folder / name, getattr(self, name))
+        tables = {name: getattr(self, name) for name in _TABLES}
+        for name, table in (tables | {"word_vectors": packed(self.word_vectors)}).items():
+            np.save(folder / name, table)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         tables = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in _TABLES}
+        if tables["word_vectors"].dtype == np.int8:
+            tables["word_vectors"] = np.multiply(tables["word_vectors"], INT8_STEP, dtype="f4")
         return cls(**json.loads((folder / "vocabulary.json").read_bytes()), **tables)
 
 
@@ -89,7 +93,7 @@ def glove_vocabulary(train: PairSet, glove: Glove, common_words: int) -> Vocabul
     for row, word in enumerate(glove.words):
         if row < common_words or word in wanted:
             rows.setdefault(word, row)
-    vectors = glove.rows(np.fromiter([0] * RESERVED + list(rows.values()), np.int64))
+    vectors = glove.vectors[[0] * RESERVED + list(rows.values())]
     vectors[:RESERVED] = 0
     return Vocabulary(list(rows), vectors, glove.digest)
 
@@ -124,6 +128,12 @@ def tag_tables(train: PairSet, pos_width: int, ner_width: int, seed: int) -> Voc
         pos_vectors=_with_reserved_rows(pos_vectors),
         ner_vectors=_with_reserved_rows(ner_vectors),
     )
+
+
+def packed(vectors: np.ndarray) -> np.ndarray:
+    """In int8, if that loses nothing."""
+    steps = np.clip(vectors / np.float32(INT8_STEP), -127, 127).astype(np.int8)
+    return steps if np.array_equal(steps * np.float32(INT8_STEP), vectors) else vectors
 
 
 def _with_reserved_rows(vectors: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from data_prep.markers.rules import MARKERS
 from data_prep.readers.labels import LABELS
 
 NO_ENCODER, RANDOM_ENCODER = "none", "random"
+BUILTIN = "builtin"  # names the model that comes with the package, or its word vectors
 PRETRAINED = "runs/pretrain"  # where the commands leave and look for an encoder
 
 Similarity = Literal["paper", "dot", "gated"]  # Eq. 6
@@ -32,7 +33,7 @@ class Config:
     Args:
         data: the folder that holds SNLI, MultiNLI and GloVe, or that they are downloaded to.
         annotator: what tokenises and tags text: "stanza", "spacy", or "plain" for no tags.
-        word_vectors: "glove", a text file of vectors, or "random".
+        word_vectors: "glove", a text file of vectors, "builtin" or "random".
         encoder: a pre-training run, "none" for no encoder, or "random" for an untrained one.
         labels: the names of the labels, if they are not those of NLI.
         numbered_labels: the names that 0, 1, ... stand for, in pairs whose labels are numbers.
@@ -47,9 +48,9 @@ class Config:
     # Inputs
     data: str = "data"
     annotator: str = "stanza"
-    word_vectors: str = "glove"  # or "random", or a file in GloVe's format
+    word_vectors: str = "glove"  # or "builtin", "random", or a file in GloVe's format
     encoder: str = ""  # a pre-training run, "none" or "random"; training needs a choice
-    init: str = ""  # a trained model to fine-tune
+    init: str = ""  # a trained model to fine-tune, or "builtin"
     labels: tuple[str, ...] = LABELS
     numbered_labels: tuple[str, ...] = ()
     vote_lists: Literal["auto", "counts", "labels"] = "auto"

@@ -25,12 +25,8 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 @dataclass(frozen=True)
 class Glove:
     words: list[str]  # commonest first, as in the file
-    vectors_path: Path
-    width: int
+    vectors: np.ndarray  # [words, width], which may be mapped from a file
     digest: str  # of the words and values, so that copies agree however they are stored
-
-    def rows(self, numbers: np.ndarray) -> np.ndarray:
-        return np.memmap(self.vectors_path, np.float32, "r").reshape(-1, self.width)[numbers]
 
 
 def vector_width(file: InputFile) -> int:
@@ -57,7 +53,8 @@ def glove_digest(file: InputFile) -> str:
 def load_glove(file: InputFile) -> Glove:
     folder = _parsed(file)
     words = (folder / "words.txt").read_text("utf-8").split("\n")
-    return Glove(words, folder / "vectors.f32", vector_width(file), glove_digest(file))
+    vectors = np.memmap(folder / "vectors.f32", np.float32, "r").reshape(len(words), -1)
+    return Glove(words, vectors, glove_digest(file))
 
 
 def _parsed(file: InputFile) -> Path:

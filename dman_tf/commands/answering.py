@@ -14,7 +14,7 @@ from data_prep.readers.records import as_source
 from data_prep.text import clean_sentence
 from dman_tf.commands.arguments import reading
 from dman_tf.commands.output import kept_cells, print_answers
-from dman_tf.config import parse_settings
+from dman_tf.config import BUILTIN, parse_settings
 from dman_tf.inference.decisions import check_share, with_threshold
 from dman_tf.inference.predictor import Predictor
 from dman_tf.runs.folder import Run
@@ -25,7 +25,7 @@ _HELD_BYTES = 30_000_000  # roughly; a larger file is read a second time
 
 def evaluate(arguments: Namespace) -> None:
     given = {key: value for key, value in parse_settings(arguments.set).items() if key in _READING}
-    *earlier, last = arguments.model
+    *earlier, last = arguments.model or [None]
     with ExitStack() as stack:
         first = stack.enter_context(_predictor(arguments, earlier[0])) if earlier else None
         report = stack.enter_context(_predictor(arguments, last)).evaluate(
@@ -42,7 +42,7 @@ def evaluate(arguments: Namespace) -> None:
     else:
         from dman_tf.commands.tables import print_report  # `predict` need not wait for Rich
 
-        print_report(report, arguments.model)
+        print_report(report, arguments.model or [BUILTIN])
 
 
 def predict(arguments: Namespace) -> None:
@@ -91,8 +91,8 @@ def given_pairs(
     return (held if len(held) == total else read()), total, list(columns)
 
 
-def _predictor(arguments: Namespace, model: str) -> Predictor:
-    run, given = Run.open(Path(model), "dman"), parse_settings(arguments.set)
+def _predictor(arguments: Namespace, model: str | None) -> Predictor:
+    run, given = Run.named(model, "dman"), parse_settings(arguments.set)
     if any(
         given[key] != getattr(run.config, key) for key in given.keys() - {*_HARDWARE, *_READING}
     ):

@@ -7,9 +7,10 @@ from typing import Any
 from absl.flags import argparse_flags
 
 from data_prep.readers.columns import NAMEABLE
-from dman_tf.config import PRESETS, PRETRAINED
+from dman_tf.config import BUILTIN, PRESETS, PRETRAINED
 
 _FILE = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx; - for standard input"
+_MODEL = f"the folder from train, or {BUILTIN} (the default)"
 _SINGLE = (
     "model",
     "train",
@@ -84,7 +85,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add("--data", default="data", metavar="DIR", help="holds GloVe, for variants (default: data)")
 
     add = command("answering.evaluate", "Score a model on labelled pairs.", _using, _columns)
-    add("--model", required=True, action="append", metavar="RUN", help="twice, to compare two")
+    add("--model", action="append", default=[], metavar="RUN", help=f"{_MODEL}; twice, to compare")
     add("file", metavar="FILE", help=_FILE)
     add("--json", action="store_true", help="print JSON, not tables")
     add("--two-way", action="store_true", help="score entailment against the rest")
@@ -111,10 +112,10 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add("file", metavar="FILE", help="a sentence a line; - for standard input")
 
     add = command("inspecting.info", "Show what a run is, what it learned from, and its scores.")
-    add("model", metavar="RUN")
+    add("model", nargs="?", metavar="RUN", help=_MODEL)
     add("--json", action="store_true", help="print JSON, not a table")
     add = command("inspecting.export", "Write a model for TensorFlow Serving or ONNX Runtime.")
-    add("--model", required=True, metavar="RUN")
+    add("--model", metavar="RUN", help=_MODEL)
     add("--out", required=True, metavar="DIR", help="a new folder, such as serving/nli/1")
     add(
         "--format",
@@ -204,12 +205,12 @@ def _nli_job(parser: argparse.ArgumentParser) -> None:
     add("--train", metavar="FILE", help=_FILE)
     add("--dev", metavar="FILE", help="pairs that choose the model (default: a tenth of --train)")
     add("--encoder", metavar="RUN|none|random", help=f"a pre-training run (default: {PRETRAINED})")
-    add("--init", metavar="RUN", help="a trained model to fine-tune")
+    add("--init", metavar="RUN", help=f"a trained model to fine-tune, or {BUILTIN}")
     add("--out", metavar="RUN", help="default: under runs/, named after the dataset or file")
 
 
 def _model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="RUN", help="the folder from train")
+    parser.add_argument("--model", metavar="RUN", help=_MODEL)
     _using(parser)
 
 

@@ -12,7 +12,7 @@ from dman_tf.runs.folder import KINDS, Run
 
 
 def info(arguments: Namespace) -> None:
-    run = Run.open(Path(arguments.model))
+    run = Run.named(arguments.model)
     facts, metrics = run.facts, run.metrics()
     if arguments.json:
         print(json.dumps({**facts, "config": run.config.to_dict(), "metrics": metrics}))
@@ -51,7 +51,7 @@ def info(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    run, out = Run.open(Path(arguments.model), "dman"), Path(arguments.out).resolve()
+    run, out = Run.named(arguments.model, "dman"), Path(arguments.out).resolve()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{arguments.out} exists; choose a new folder (--out)")
     if arguments.format != "onnx" and arguments.precision == "int8":

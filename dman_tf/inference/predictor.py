@@ -126,24 +126,24 @@ class Predictor(TextModel):
 
 
 def load(
-    run: str | os.PathLike,
+    run: str | os.PathLike | None = None,
     annotator: str | None = None,
     kernel: str = "auto",
     precision: str = "auto",
 ) -> Predictor:
     """Open a trained model, to `predict`, `evaluate` or `explain` with it.
 
-        with load("runs/mine") as model:
+        with load() as model:
             model.predict([("A dog is running.", "An animal is moving.")])
 
     Args:
-        run: the folder that `train` or `save` left.
+        run: the folder that `train` or `save` left. By default, the built-in model.
         annotator: by default, the one that the model was trained with.
         kernel: how TensorFlow runs LSTMs: "packed" suits a CPU and "padded" a GPU.
         precision: of the large matrix products: "float32" or "bfloat16". If this and `kernel` are
             left as they are, a `plain` model runs on ONNX Runtime, usually in int8.
     """
-    predictor = Predictor(Run.open(Path(run), "dman"), annotator, kernel, precision)
+    predictor = Predictor(Run.named(run, "dman"), annotator, kernel, precision)
     predictor.eager_calls = 0
     predictor.predict([("Warm", "up")])  # a fault shows now, and the first real call is quick
     return predictor

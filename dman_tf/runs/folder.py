@@ -23,13 +23,14 @@ from data_prep.errors import InputError
 from data_prep.readers.files import InputFile
 from data_prep.vocabulary import FILES, Vocabulary
 from dman_tf import stored_formats
-from dman_tf.config import Config
+from dman_tf.config import BUILTIN, Config
 
 if TYPE_CHECKING:
     from dman_tf.models.pair_model import PairModel
 
 WEIGHTS, CHECKPOINT = "weights.npz", "checkpoint.npz"
 _DESCRIPTION, _METRICS, _GRAPH = "run.json", "metrics.jsonl", "graph.onnx"
+BUILTIN_FOLDER = Path(__file__).parents[1] / BUILTIN
 KINDS = {"dmp": "a pre-training run", "dman": "an NLI model"}
 
 
@@ -75,6 +76,8 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path, kind: str | None = None) -> Self:
+        if folder == Path(BUILTIN) and not cls.is_in(folder):  # a user's run keeps that name
+            folder = BUILTIN_FOLDER
         if not cls.is_in(folder):
             raise InputError(f"{folder} is not a run folder: it has no {_DESCRIPTION}")
         with _reading(folder / _DESCRIPTION):
@@ -84,6 +87,11 @@ class Run:
                 raise InputError(f"{folder} is {KINDS[facts['kind']]}, not {KINDS[kind]}")
             config = stored_formats.stored_config(facts.pop("config"), version)
             return cls(folder, config, stored_formats.stored_facts(facts, version))
+
+    @classmethod
+    def named(cls, name: str | os.PathLike | None, kind: str | None = None) -> Self:
+        """The built-in model, if there is no name."""
+        return cls.open(BUILTIN_FOLDER if name is None else Path(name), kind)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -130,7 +138,7 @@ class Run:
     def write_weights(
         self, variables: Mapping[str, Any], name: str = WEIGHTS, **state: Any
     ) -> None:
-        arrays = {key: variable.numpy() for key, variable in variables.items()}
+        arrays = {key: np.asarray(variable) for key, variable in variables.items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self.diverged("weights")
         with replacing(self.folder / name) as partial, open(partial, "wb") as file:

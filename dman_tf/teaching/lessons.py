@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
@@ -56,12 +56,7 @@ def teach(
     source = as_source(pairs, "pairs", **reading)
     labels = labels_of(source, c.labels, c.numbered_labels)
     own = read_labelled_pairs(source, labels, c.numbered_labels, c.vote_lists, True, True)
-    others = chain.from_iterable(read_pairs(as_source(e, "exclude", **reading)) for e in exclude)
-    held_out = {wording(text) for pair in others for text in (pair.premise, pair.hypothesis)}
-
-    def is_allowed(pair: Pair) -> bool:
-        return not held_out or held_out.isdisjoint(map(wording, (pair.premise, pair.hypothesis)))
-
+    is_allowed = excluding(exclude, **reading)
     kept = list(filter(is_allowed, own))
     if not kept:
         raise InputError(f"every pair in {source} has a sentence that is to be excluded")
@@ -90,6 +85,13 @@ def teach(
             "tokens. Those with a label keep it as their one vote, and the others are left out"
         )
     return {"file": str(out), **counts}
+
+
+def excluding(files: Sequence[Any], **reading: Any) -> Callable[[Pair], bool]:
+    """Tells whether a pair has none of these files' sentences."""
+    others = chain.from_iterable(read_pairs(as_source(f, "exclude", **reading)) for f in files)
+    held_out = {wording(text) for pair in others for text in (pair.premise, pair.hypothesis)}
+    return lambda p: not held_out or held_out.isdisjoint(map(wording, (p.premise, p.hypothesis)))
 
 
 def _faithful_teacher(name: str, pairs: Sequence[Pair]) -> Teacher:

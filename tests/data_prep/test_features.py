@@ -48,7 +48,7 @@ def test_vectors_are_parsed_once_and_known_by_their_content(vectors, tmp_path, m
     (tmp_path / "copy.txt.gz").write_bytes(gzip.compress(VECTORS.encode()))
     first = load_glove(vectors)
     assert first.words[1] == ". . ."
-    assert_array_equal(first.rows(np.array([1, 4])), [[3, 4], [9, 10]])
+    assert_array_equal(first.vectors[[1, 4]], [[3, 4], [9, 10]])
     assert load_glove(InputFile(tmp_path / "copy.txt.gz")).digest == first.digest
     with monkeypatch.context() as patch:
         patch.delattr(glove_module, "_convert")
@@ -78,14 +78,14 @@ def test_bad_vectors_name_the_row(vectors, text, message):
 def test_the_width_comes_from_the_file_though_tokens_hold_spaces_and_numbers(vectors, header):
     vectors.path.write_text(f"{header}Route 66 1 2 3 4 \n7 5 6 7 8 \nb -1e-3 .5 0 0 \n")
     loaded = load_glove(vectors)
-    assert (loaded.words, loaded.width) == (["Route 66", "7", "b"], 4)
-    assert_allclose(loaded.rows(np.arange(3))[:, 0], [1, 5, -1e-3])
+    assert (loaded.words, loaded.vectors.shape[1]) == (["Route 66", "7", "b"], 4)
+    assert_allclose(loaded.vectors[:, 0], [1, 5, -1e-3])
 
 
 def test_a_word_that_was_cut_inside_a_character_costs_only_itself(vectors, caplog):
     vectors.path.write_bytes(b"3 2\nthe 1 2\ncaf\xc3 3 4\ncaf\xc3\xa9 5 6\n")
     loaded = load_glove(vectors)
-    assert (loaded.words, loaded.rows(np.arange(2)).tolist()) == (["the", "café"], [[1, 2], [5, 6]])
+    assert (loaded.words, loaded.vectors.tolist()) == (["the", "café"], [[1, 2], [5, 6]])
     assert "row 3" in caplog.text
     vectors.path.write_bytes(b"the 1 2\nna\xefve 3 4\n")
     with pytest.raises(InputError, match=r"row 2: .*--encoding"):

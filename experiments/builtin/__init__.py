@@ -1,0 +1,1 @@
+"""How the built-in model is made. docs/builtin.md describes it."""
