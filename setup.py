@@ -5,7 +5,10 @@ setup(
     version="0.3.0",
     description="The Discourse Marker Augmented Network for natural language inference",
     packages=find_packages(include=["dman_tf*", "data_prep*"]),
-    package_data={"dman_tf": ["py.typed", "graphs/*.onnxtxt"], "data_prep": ["py.typed"]},
+    package_data={
+        "dman_tf": ["py.typed", "builtin/*", "graphs/*.onnxtxt"],
+        "data_prep": ["py.typed"],
+    },
     license="MIT",
     python_requires=">=3.11",
     install_requires=[
@@ -38,6 +41,7 @@ setup(
         "gpu": ["tensorflow[and-cuda]"],
         "dev": [
             "datasets",
+            "lemminflect",
             "mypy",
             "pandas",
             "psutil",

@@ -17,6 +17,7 @@ NLI_SIDES = ("premise", "hypothesis")
 MARKER_SIDES = ("first", "second")
 _POOL_BATCHES = 50  # batches that are sorted together: few enough to stay well mixed
 _SCORING_TOKENS = 3_000  # padded tokens in a batch that is only scored; larger is slower on a CPU
+_MOST_COMPARISONS = 200_000  # of each token with each in the other sentence; more are searched for
 
 
 class Batcher:
@@ -61,11 +62,11 @@ class Batcher:
         batches = in_batches(rows, batch_size)
         return [batches[number] for number in random.permutation(len(batches))]
 
-    def scoring_rows(self) -> list[np.ndarray]:
+    def scoring_rows(self, tokens: int = _SCORING_TOKENS) -> list[np.ndarray]:
         """Every pair once."""
         longest = self._lengths.max(1)
         rows = np.lexsort((self.pairs.sentences[:, 0], longest))
-        return scoring_batches(rows, 2 * longest, _SCORING_TOKENS)
+        return scoring_batches(rows, 2 * longest, tokens)
 
     def map(self, function: Callable[..., Any]) -> np.ndarray:
         """`function(rows)` over the scoring batches, put back in the pairs' order."""
@@ -77,12 +78,14 @@ class Batcher:
     ) -> np.ndarray:
         return self.begin(model, mapper)()
 
-    def begin(self, model: Callable[[Arrays], Any], mapper: Mapper) -> Callable[[], np.ndarray]:
+    def begin(
+        self, model: Callable[[Arrays], Any], mapper: Mapper, tokens: int = _SCORING_TOKENS
+    ) -> Callable[[], np.ndarray]:
         """Hand the batches to `mapper`, such as an executor's. What it returns waits for them.
 
         Inputs are made in this thread. In the executor's, each small step would wait for the GIL.
         """
-        batches = self.scoring_rows()
+        batches = self.scoring_rows(tokens)
         return partial(_in_order, batches, mapper(model, map(self.inputs, batches)))
 
     def _padded(self, rows: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,9 +117,12 @@ def _in_order(batches: list[np.ndarray], values: Iterable[Any]) -> np.ndarray:
 
 def _exact_match(*sides: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
     """[batch, length, 3] a side: is the form, its lower case, its lemma in the other sentence?"""
-    batch, masks = len(sides[0][1]), [mask for _, mask in sides]
-    # Each row and kind of match has a range of keys to itself, so one search serves them all.
-    ranges = np.arange(3 * batch, dtype=np.int64).reshape(batch, 1, 3) << 32
-    keys = [np.moveaxis(tokens[[WORD, LOWER, LEMMA]], 0, -1) + ranges for tokens, _ in sides]
-    found = (np.isin(keys[side], keys[1 - side][masks[1 - side]]) for side in range(2))
-    return [(f & m[..., None]).astype(np.float32, "C") for f, m in zip(found, masks, strict=True)]
+    (p, p_mask), (u, u_mask) = ((tokens[[WORD, LOWER, LEMMA]], mask) for tokens, mask in sides)
+    if p_mask.size * u_mask.shape[1] <= _MOST_COMPARISONS:
+        same = np.where(p_mask, p, -1)[..., None] == np.where(u_mask, u, -2)[:, :, None]
+        found = [same.any(3), same.any(2)]
+    else:  # each row and kind of match has a range of keys to itself, so one search serves them all
+        ranges = np.arange(3 * len(p_mask), dtype=np.int64).reshape(3, -1, 1) << 32
+        p, u = p + ranges, u + ranges
+        found = [np.isin(p, u[:, u_mask]) & p_mask, np.isin(u, p[:, p_mask]) & u_mask]
+    return [np.moveaxis(each, 0, -1).astype(np.float32, "C") for each in found]

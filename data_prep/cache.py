@@ -8,8 +8,6 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import pooch
-
 from data_prep.atomic import lock_for, replacing
 
 _LAYOUT = 1  # raise it when what is cached changes meaning
@@ -17,6 +15,8 @@ _SIZES = "sizes.json"
 
 
 def cache_root() -> Path:
+    import pooch  # slow to import, and predicting needs no cache
+
     return Path(os.environ.get("DMAN_CACHE") or pooch.os_cache("dman_tf"))
 
 

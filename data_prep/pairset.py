@@ -83,19 +83,20 @@ def distinct_sentences(pairs: Iterable[Pair]) -> list[str]:
 def tagged_pairset(pairs: Sequence[Pair], tagged: Iterable[Tagged], label_count: int) -> PairSet:
     """`tagged` holds the annotation of each of `distinct_sentences(pairs)`, in order."""
     strings = string_numbers()
-    rows = [array("i") for _ in range(5)]
+    rows = [array("i") for _ in Tagged._fields]
     starts = [0]
-    for words, lemmas, pos, ner in tagged:
-        values = (words, map(str.lower, words), map(str.lower, lemmas), pos, ner)
-        for row, field in zip(rows, values, strict=True):
+    for sentence in tagged:
+        for row, field in zip(rows, sentence, strict=True):
             row.extend(map(strings.__getitem__, field))
-        starts.append(len(rows[WORD]))
+        starts.append(len(rows[0]))
+    words, lemmas, pos, ner = (np.array(row, np.int32) for row in rows)
+    lower = np.array([strings[string.lower()] for string in list(strings)], np.int32)
     numbers = string_numbers()
     sentences = [(numbers[pair.premise], numbers[pair.hypothesis]) for pair in pairs]
     votes = [pair.votes or (0,) * label_count for pair in pairs]
     return PairSet(
         list(strings),
-        np.array(rows, np.int32),
+        np.stack([words, lower[words], lower[lemmas], pos, ner]),
         np.array(starts),
         np.array(sentences, np.int32),
         np.array([NO_LABEL if pair.label is None else pair.label for pair in pairs], np.int32),

@@ -14,7 +14,7 @@ import numpy as np
 
 from data_prep.annotators.names import PLAIN
 from data_prep.annotators.pool import AnnotatorPool
-from data_prep.batches import Batcher
+from data_prep.batches import Batcher, Mapper
 from data_prep.pairset import PairSet
 from data_prep.processes import Worker, cores
 from data_prep.progress import progress
@@ -27,6 +27,7 @@ from dman_tf.runs.folder import Run
 Prediction = dict[str, Any]  # {"label": ..., "probabilities": {label: ...}}
 _CHUNK_PAIRS = 2_000  # tagged, sorted by length and scored together
 _CHUNK_CHARACTERS = 1_000_000
+_GRAPH_TOKENS = 5_000  # in a batch, padded; the graph gains from more than TensorFlow does
 _FEW = 16  # pairs that are not worth a thread
 
 
@@ -115,7 +116,8 @@ class TextModel:
     def _scoring(self, pairs: PairSet, threads: Executor) -> Callable[[], np.ndarray]:
         if self._graph is None:  # TensorFlow has threads of its own
             return self._batcher(pairs).begin(self._traced("__call__"), map)
-        return self._batcher(pairs).begin(self._graph, threads.map if len(pairs) > _FEW else map)
+        mapper: Mapper = threads.map if len(pairs) > _FEW else map
+        return self._batcher(pairs).begin(self._graph, mapper, _GRAPH_TOKENS)
 
     @cached_property
     def _graph(self) -> Callable[..., Any] | None:

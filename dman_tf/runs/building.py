@@ -8,6 +8,7 @@ import numpy as np
 from absl import logging
 
 from data_prep.errors import InputError
+from data_prep.readers.labels import LABELS, TWO_WAY
 from data_prep.vocabulary import UNKNOWN, Vocabulary
 from dman_tf.config import Config
 from dman_tf.models.dman import DMAN
@@ -87,7 +88,9 @@ def _take_model(run: Run, model: DMAN, vocabulary: Vocabulary | None) -> None:
     if vocabulary is None or not run.vocabulary.extended(vocabulary).has_entries_of(vocabulary):
         raise InputError("to fine-tune, pass the vocabulary that prepare() gave for this config")
     skipped, (arrays, _) = _STATE, run.read_arrays()
-    if model.labels != run.config.labels:
+    if (run.config.labels, model.labels) == (LABELS, TWO_WAY) and "classifier/bias" in arrays:
+        arrays |= _in_two_ways(arrays["classifier/kernel"], arrays["classifier/bias"])
+    elif model.labels != run.config.labels:
         logging.warning(f"The labels differ from those of {run.folder}, so the last layer is new")
         skipped = (*_STATE, "classifier")  # type: ignore[assignment]
     for name, weight in model.stored_weights().items():
@@ -96,3 +99,12 @@ def _take_model(run: Run, model: DMAN, vocabulary: Vocabulary | None) -> None:
             if name.endswith("/table"):  # a new character or tag starts as the unknown that it was
                 old = np.concatenate([old, old[[UNKNOWN] * (weight.shape[0] - len(old))]])
             weight.assign(old)
+
+
+def _in_two_ways(kernel: np.ndarray, bias: np.ndarray) -> dict[str, np.ndarray]:
+    """A last layer that sets entailment against the rest about as the three-way one did.
+
+    The likelier of two logits lies above their mean. On dev, adding one best made up for that.
+    """
+    merging = np.array([[1, 0], [0, 0.5], [0, 0.5]], np.float32)
+    return {"classifier/kernel": kernel @ merging, "classifier/bias": bias @ merging + [0, 1]}

@@ -66,7 +66,7 @@ class Blanks:
     def with_names_exchanged(self, text: str) -> str:
         """Only two of one kind whose roles differ: "from" and "to", or who acts on whom."""
         parts = re.fullmatch(
-            r"(.*\bfrom |)([A-Z]\w+)( to | (?!met|married)\w+(?:ed|s|id|at|nt)(?: to)? | is \w+ than )"
+            r"(.*\bfrom |)([A-Z]\w+)( to | (?!met|married|wed|divorced)[a-z]{3,}(?: to)? )"
             r"([A-Z]\w+)(| [a-z].*)",
             text,
         )

@@ -43,6 +43,8 @@ RECIPE = Config.named("fast").replace(
 # Each stage's files, as often as an epoch takes them, and the settings that it changes.
 STAGES: list[tuple[list[str], dict[str, Any]]] = [
     (["gold"], {"epochs": 2}),
+    (["gold", "edited", "rearranged", "claims"], {"epochs": 3}),
+    (["gold", "gold", "edited", "rearranged", "claims"], {"epochs": 1, "learning_rate": 5e-4}),
 ]
 
 

@@ -27,24 +27,30 @@ class Claims:
     def __init__(self, lexicon: Lexicon, blanks: Blanks, choices: Random) -> None:
         self._scales, self._blanks, self._choices = lexicon.scales, blanks, choices
         self._rules: dict[Callable[[Clause], list[Claim]], int] = {
-            self._negation: 8,
-            self._opposite: 8,
-            self._number: 16,
-            self._name: 8,
-            self._rival: 1,
-            self._detail: 2,
+            self._negation: 20,
+            self._opposite: 20,
+            self._comparison: 5,
+            self._number: 14,
+            self._bound: 10,
+            self._name: 10,
+            self._roles: 8,
+            self._rival: 3,
+            self._detail: 4,
         }
 
     def about(self, clauses: Sequence[Clause]) -> Iterator[Claim]:
         """Without end."""
         choices = self._choices
+        fitting = {rule: list(filter(rule, clauses)) for rule in self._rules}
+        rules = [
+            rule for rule, weight in self._rules.items() if fitting[rule] for _ in range(weight)
+        ]
         while True:
-            clause, other = choices.choices(clauses, k=2)
-            [rule] = choices.choices(list(self._rules), list(self._rules.values()))
-            found = [claim for claim in rule(clause) if claim[0] and claim[1]]
+            rule, other = choices.choice(rules), choices.choice(clauses)
+            found = rule(clause := choices.choice(fitting[rule]))
             if choices.random() < 0.08:
                 found = self._with_another(clause, other)
-            elif found and choices.random() < 0.3:
+            elif found and choices.random() < 0.35:
                 found = self._in_contrast(choices.choice(found), clause, other) or found
             if found:
                 premise, hypothesis, label = choices.choice(found)
@@ -78,34 +84,61 @@ class Claims:
             found += [(clause.said(), short.with_head(opposite).denied(c), ENTAILED)] * 2
             if scale.is_exhaustive:
                 found += [(clause.denied(c), clause.with_head(opposite).said(), ENTAILED)] * 2
-            if clause.tag == "JJR" and clause.rest and clause.rest[0][0].startswith("than "):
-                rest = ((f"than {clause.subject}", False), *clause.rest[1:])
-                turned = replace(clause, subject=clause.rest[0][0][5:], rest=rest)
-                found += [(clause.said(), turned.said(), CONTRADICTED)] * 4
-                found += [(clause.said(), turned.with_head(opposite).said(), ENTAILED)] * 6
         return found
+
+    def _comparison(self, clause: Clause) -> list[Claim]:
+        if clause.tag != "JJR" or not clause.rest or not clause.rest[0][0].startswith("than "):
+            return []
+        scales = [s for s in self._scales["adjective"] if s.opposites and not s.is_exhaustive]
+        scale = self._choices.choice(scales)
+        clause, opposite = clause.with_head(scale.words[0]), scale.opposites[0]
+        rest = ((f"than {clause.subject}", False), *clause.rest[1:])
+        turned = replace(clause, subject=clause.rest[0][0].removeprefix("than "), rest=rest)
+        return [
+            (clause.said(), clause.shortened(self._choices).said(), ENTAILED),
+            (clause.said(), clause.with_head(opposite).said(), CONTRADICTED),
+            (clause.said(), turned.said(), CONTRADICTED),
+            (clause.said(), turned.with_head(opposite).said(), ENTAILED),
+        ]
 
     def _number(self, clause: Clause) -> list[Claim]:
         b, whole, short = self._blanks, clause.said(), self._retold(clause).said()
         changes = [
             *[(b.with_other_number(short), CONTRADICTED) for _ in range(4)],
             *[(b.with_number_rewritten(short), ENTAILED)] * 2,
-            (b.with_bound(short, True), ENTAILED),
-            (b.with_bound(short, False), CONTRADICTED),
         ]
         return _with_control(whole, short, changes)
+
+    def _bound(self, clause: Clause) -> list[Claim]:
+        """The count is drawn anew, since it takes many to learn which numbers are larger."""
+        b, is_true = self._blanks, self._choices.random() < 0.5
+        whole = b.with_other_number(clause.said())
+        bounded = b.with_bound(whole, is_true)
+        return [(whole, bounded, ENTAILED if is_true else CONTRADICTED)] * (bounded != whole)
 
     def _name(self, clause: Clause) -> list[Claim]:
         b, whole, short = self._blanks, clause.said(), self._retold(clause).said()
         changes = [(b.with_other_name(short), CONTRADICTED) for _ in range(2)]
         found = _with_control(whole, short, changes)
-        if (exchanged := b.with_names_exchanged(whole)) != whole:
-            found += [(whole, exchanged, CONTRADICTED)] * 4
-            found += [(exchanged, clause.passive().said(), CONTRADICTED)]
         if clause.subject.istitle() and clause.subject != "I":
             vague = replace(clause, subject="someone").said()
             found += [self._choices.choice([(whole, vague, ENTAILED), (vague, whole, NEUTRAL)])]
         return found
+
+    def _roles(self, clause: Clause) -> list[Claim]:
+        """The same words, with two names in each other's places."""
+        if self._blanks.with_names_exchanged(clause.said()) == clause.said():
+            return []
+        if clause.complement.istitle() and (scale := self._scale(clause)):
+            clause = clause.with_head(self._choices.choice(scale.words))
+        whole, short = clause.said(), self._retold(clause).said()
+        if (exchanged := self._blanks.with_names_exchanged(whole)) == whole:
+            return []
+        moved = {
+            old for old, new in zip(whole.split(), exchanged.split(), strict=True) if old != new
+        }
+        has_both = moved <= set(short.split())
+        return [(whole, short, ENTAILED), (exchanged, short, CONTRADICTED)] * has_both
 
     def _rival(self, clause: Clause) -> list[Claim]:
         whole, short = clause.said(), self._retold(clause).said()

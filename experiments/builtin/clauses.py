@@ -11,7 +11,8 @@ from experiments.builtin.lexicon import form
 _UNSAFE = re.compile(
     r"n't|\b(?:no|not|never|none|nobody|nothing|neither|nor|cannot|without|if|unless|or|only|few|"
     r"some\w*|any\w*|many|most|all|every\w*|might|could|would|probably|maybe|perhaps|often|"
-    r"usually|rarely|hardly|barely|almost|nearly|least|about|seems?|seemed)\b|[?;\"()]",
+    r"usually|rarely|hardly|barely|almost|nearly|least|about|seems?|seemed|maximum of)\b|"
+    r"\b(?:over|under|than) (?:\$?\d|t[whe]\w+ |f[ioy]\w+ |s[ie]\w+ )|[?;\"()]",
     re.IGNORECASE,
 )
 _FINITE = {"is", "are", "was", "were", "am", "has", "have", "had", "will", "can", "may", "must"}
@@ -77,7 +78,9 @@ class Clause:
         return replace(self, rest=tuple(kept))
 
     def with_head(self, lemma: str) -> Self:
-        return replace(self, head=form(lemma, self.tag), lemma=lemma)
+        head = form(lemma, self.tag)
+        is_long = self.tag == "JJR" and (head == lemma or len(lemma) > 6)
+        return replace(self, head=f"more {lemma}" if is_long else head, lemma=lemma)
 
     def denied(self, choices: Random) -> str:
         """Just the negation, in one of the ways that it is written."""

@@ -96,7 +96,7 @@ class Materials:
             clauses = list(filter(None, map(Clause.of, parses)))
             made = Claims(self.lexicon, blanks, choices).about(clauses)
             allowed = (claim for claim in made if self._is_allowed(Pair(*claim[:2])))
-            yield from islice(allowed, round(170_000 * self._scale))
+            yield from islice(allowed, round(135_000 * self._scale))
 
     def lengthened(self) -> Iterator[Claim]:
         """Training pairs whose premise stands among others. Their labels still hold."""

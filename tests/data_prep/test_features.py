@@ -107,7 +107,9 @@ def test_a_model_knows_common_and_training_words_by_form_then_lower_case(vectors
     assert ids[-1] == UNKNOWN
 
 
-def test_exact_match_agrees_with_sets():
+@pytest.mark.parametrize("most", [0, 10**6], ids=["searched", "compared"])
+def test_exact_match_agrees_with_sets(most, monkeypatch):
+    monkeypatch.setattr("data_prep.batches._MOST_COMPARISONS", most)
     generator, words = random.Random(0), ["dog", "Dog", "dogs", "cat", "Cats", "a"]
     texts = [
         [" ".join(generator.choices(words, k=generator.randint(1, 4))) for _ in "ph"]
