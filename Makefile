@@ -38,7 +38,7 @@ define job
 endef
 
 EXPERIMENTS := table2 table3 table4 table5 figure2 figure3 markers transfer reward votes sizes \
-	recipe race
+	schedule recipe race
 .PHONY: help demo pretrain train ensemble builtin test lint bench $(EXPERIMENTS)
 help:
 	@echo 'make demo                 set up, then run every stage on a small synthetic sample'

@@ -12,7 +12,7 @@ from dman_tf.cli import main
 from dman_tf.config import Config
 from experiments.paper.ablations import markers, reward, table5, votes
 from experiments.paper.figures import figure2, figure3, sizes
-from experiments.paper.recipes import race, recipe
+from experiments.paper.recipes import race, recipe, schedule
 from experiments.paper.study import DMAN, Study
 from experiments.paper.tables import table2, table3, table4
 from experiments.paper.transfer import transfer
@@ -29,6 +29,7 @@ _ALL = (
     reward,
     votes,
     sizes,
+    schedule,
     recipe,
     race,
 )

@@ -138,7 +138,7 @@ class Run:
     def write_weights(
         self, variables: Mapping[str, Any], name: str = WEIGHTS, **state: Any
     ) -> None:
-        arrays = {key: np.asarray(variable) for key, variable in variables.items()}
+        arrays: dict[str, Any] = {key: np.asarray(variable) for key, variable in variables.items()}
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self.diverged("weights")
         with replacing(self.folder / name) as partial, open(partial, "wb") as file:

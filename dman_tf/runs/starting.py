@@ -1,5 +1,6 @@
 """The earlier run that a model starts from: a pre-trained encoder, or a model to fine-tune."""
 
+import os
 from pathlib import Path
 
 from data_prep.errors import InputError
@@ -22,7 +23,7 @@ _PER_JOB = (
 _INPUTS = ("annotator", "word_vectors", "labels", "seed")
 
 
-def fine_tuning(run: str | Path, recipe: Config | None = None) -> Config:
+def fine_tuning(run: str | os.PathLike, recipe: Config | None = None) -> Config:
     """The configuration that trains on from `run`: its own recipe unless another is given."""
     old = Run.open(Path(run), "dman").config
     base = recipe or old.replace(**{key: getattr(Config(), key) for key in _PER_JOB})

@@ -12,8 +12,10 @@ from experiments.builtin.lexicon import Lexicon, Scale
 
 ENTAILED, NEUTRAL, CONTRADICTED = LABELS
 Claim = tuple[str, str, str]  # a premise, a hypothesis and a label
-_JOINTS = (". ", ". ", ". ", ", but ", ", and ", " and ", " but ", ", while ", "; ", ", although ")
-_JOINTS += (". However, ", ". Also, ", ", whereas ", ", though ")
+_JOINTS = (
+    *(". ", ". ", ". ", ", but ", ", and ", " and ", " but ", ", while ", "; ", ", although "),
+    *(". However, ", ". Also, ", ", whereas ", ", though "),
+)
 _OPENINGS = (
     *("Unfortunately, ", "As expected, ", "Please note that ", "Our records show that ", "Hi, "),
     *("According to the report, ", "We confirm that ", "Dear customer, ", "In the end, "),
@@ -160,8 +162,10 @@ class Claims:
             elsewhere = replace(clause, subject=other.subject)
             found += [(said, elsewhere.denied(c), NEUTRAL), (elsewhere.denied(c), said, NEUTRAL)]
         if clause.tag == "JJ":
-            one, another = (c.choice(s.words) for s in c.sample(self._scales["adjective"], 2))
-            found += [(clause.with_head(one).said(), clause.with_head(another).said(), NEUTRAL)] * 2
+            first, another = (c.choice(s.words) for s in c.sample(self._scales["adjective"], 2))
+            found += [
+                (clause.with_head(first).said(), clause.with_head(another).said(), NEUTRAL)
+            ] * 2
         things = (clause.complement, other.complement)
         if clause.head and other.head and all(" " in thing for thing in things):
             second = replace(clause, complement=other.complement)

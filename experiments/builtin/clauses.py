@@ -1,10 +1,13 @@
 """A simple statement, taken apart so that it can be said again: shorter, negated or passive."""
 
 import re
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, Self
 
+from data_prep.processes import Worker
 from experiments.builtin.lexicon import form
 
 # With one of these, a statement does not simply assert what its words say.
@@ -58,10 +61,13 @@ class Clause:
         if not is_finite or any(token.pos_ != "AUX" for token in helpers):
             return None
         complement = after.pop(0) if after and after[0].dep_ in ("dobj", "attr") else None
+        text, lemma, tag = ("", "", "") if head is None else (head.text, head.lemma_, head.tag_)
         clause = cls(
             _phrase(subject, subject.left_edge.pos_ != "PROPN" and subject.text != "I"),
             tuple(token.text for token in helpers),
-            *((head.text, head.lemma_, head.tag_) if head is not None else ("", "", "")),
+            text,
+            lemma,
+            tag,
             _phrase(complement) if complement is not None else "",
             tuple((_phrase(t), t.lower_ in _CIRCUMSTANCES and head is not None) for t in after),
             complement is not None and complement.tag_ in ("NNS", "NNPS"),
@@ -141,8 +147,17 @@ class Clause:
         return " ".join(filter(None, (self.subject, *middle, *(text for text, _ in self.rest))))
 
 
-def is_plain_assertion(text: str) -> bool:
-    return not _UNSAFE.search(text)
+def clauses_of(texts: Iterable[str]) -> list[Clause]:
+    """Of the statements that are plain and simple enough."""
+    with closing(Worker({})) as worker:  # spaCy may load PyTorch, which TensorFlow does not bear
+        return worker.submit(_parsed, [text for text in texts if not _UNSAFE.search(text)]).result()
+
+
+def _parsed(texts: list[str]) -> list[Clause]:
+    import spacy
+
+    parses = spacy.load("en_core_web_sm", exclude=["ner"]).pipe(texts, batch_size=256)
+    return list(filter(None, map(Clause.of, parses)))
 
 
 def _phrase(head: Any, is_lowered: bool = False) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import spacy
 
 from data_prep.datasets import dataset_files
 from data_prep.downloads import DataFolder
@@ -23,7 +22,7 @@ from dman_tf.teaching.lessons import excluding
 from experiments.builtin import pairings
 from experiments.builtin.blanks import Blanks
 from experiments.builtin.claims import Claim, Claims
-from experiments.builtin.clauses import Clause, is_plain_assertion
+from experiments.builtin.clauses import clauses_of
 from experiments.builtin.lexicon import Lexicon, inflected, own_lines
 from experiments.builtin.pairings import Texts
 from experiments.builtin.word_table import common_words, word_table
@@ -41,7 +40,7 @@ class Materials:
         self, data: Path, wordnet: Path, more_pairs: Sequence[Path] = (), scale: float = 1
     ) -> None:
         self._folder, self._scale = DataFolder(data), scale
-        self._vectors = WordVectors(Config(data=data), self._folder)
+        self._vectors = WordVectors(Config(data=str(data)), self._folder)
         self.snli = dataset_files("snli", self._folder, ("train", "dev", "test"))
         self.multinli = dataset_files("multinli", self._folder)
         self._more_pairs, self.wordnet, self.lexicon = more_pairs, WordNet(wordnet), Lexicon()
@@ -85,16 +84,14 @@ class Materials:
 
     def claims(self) -> Iterator[Claim]:
         """Labelled by rule: half about everyday statements, and half about people's sentences."""
-        parser, choices = spacy.load("en_core_web_sm", exclude=["ner"]), random.Random(0)
+        choices = random.Random(0)
         blanks = Blanks(self.lexicon, self._people(), choices)
         statements = own_lines("sentences.txt")
         own = [blanks.filled(text) for text in self._sample(statements * 100, 25_000)]
         others = [pair.hypothesis for pair in self.genres] + self.examples
         others = [text for text in dict.fromkeys(others) if text.count(" ") < 13]
         for texts in (own, self._sample(others, 80_000)):
-            parses = parser.pipe(filter(is_plain_assertion, texts), batch_size=256)
-            clauses = list(filter(None, map(Clause.of, parses)))
-            made = Claims(self.lexicon, blanks, choices).about(clauses)
+            made = Claims(self.lexicon, blanks, choices).about(clauses_of(texts))
             allowed = (claim for claim in made if self._is_allowed(Pair(*claim[:2])))
             yield from islice(allowed, round(135_000 * self._scale))
 

@@ -89,8 +89,8 @@ def _common_senses(folder: Path) -> Iterator[tuple[str, Key]]:
         totals[word] += int(count)
     for file in _PARTS:
         for word, _, count, *rest in map(str.split, _lines(folder / f"index.{file}")):
-            for rank, offset in enumerate(rest[-int(count) :], 1) if word.isalpha() else ():
-                if uses[word, file, rank] + (rank == 1) >= _LEAST_SHARE * (totals[word] + 1):
+            for place, offset in enumerate(rest[-int(count) :], 1) if word.isalpha() else ():
+                if uses[word, file, place] + (place == 1) >= _LEAST_SHARE * (totals[word] + 1):
                     yield word, (file, offset)
 
 

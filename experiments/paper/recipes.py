@@ -1,4 +1,4 @@
-"""How `fast` differs from `paper`: what each change gains, and the two against the clock."""
+"""The steps from `paper` to `fast`, the two against the clock, and the dropout schedule."""
 
 from itertools import accumulate
 
@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from dman_tf.config import Config
 from experiments.paper.findings import Findings, Row, accuracy, gain_over, percent
-from experiments.paper.study import Study, correctness
+from experiments.paper.study import FULL_SIZES, Study, correctness
 from experiments.paper.tables import Reader
 
 # Applied in turn to `paper`, these end at `fast`.
@@ -43,6 +43,33 @@ def recipe(study: Study) -> Reader:
                 test = gain_over(correct[number], correct[number - 1], None)
                 row |= {"Gain": test["Gain"], "95% interval": test["95% interval"]}
             rows.append(row)
+        return Findings(rows)
+
+    return read
+
+
+def schedule(study: Study) -> Reader:
+    """Dropout as it is on these pairs, against what it would be in the same epoch of all SNLI."""
+    share = study.training_pairs("snli") / FULL_SIZES["snli"]
+    steps = {"As printed": study.config.keep_decay_steps}
+    steps["Squeezed"] = max(1, round(share * study.config.keep_decay_steps))
+    runs = {name: study.repeats(keep_decay_steps=each) for name, each in reversed(steps.items())}
+
+    def read() -> Findings:
+        correct = {name: correctness(runs[name], study.file("snli", "dev")) for name in steps}
+        rows = []
+        for name, each in steps.items():
+            metrics = runs[name][0].run().metrics()
+            best, last = max(metrics, key=lambda entry: entry["dev_accuracy"]), metrics[-1]
+            row: Row = {"Schedule": name, "keep_decay_steps": each, **accuracy(correct[name])}
+            row |= {"Best epoch": round(best["epoch"], 1), "Keep then": round(best["keep"], 2)}
+            row |= {
+                "Last epoch": round(last["epoch"], 1),
+                "Keep at the end": round(last["keep"], 2),
+            }
+            rows.append(row | {"Accuracy at the end": percent(last["dev_accuracy"])})
+        test = gain_over(correct["Squeezed"], correct["As printed"], None)
+        rows[1] |= {key: test[key] for key in ("Gain", "95% interval")}
         return Findings(rows)
 
     return read

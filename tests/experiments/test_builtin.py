@@ -1,34 +1,33 @@
 """How the built-in model's lessons are made. tests/dman_tf/test_builtin.py has the model itself."""
 
+import json
 import re
+import shutil
 from collections import Counter
-from itertools import islice
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import spacy
 
 from data_prep.readers.files import InputFile
+from data_prep.readers.labels import LABELS
 from data_prep.readers.nli import Pair, read_pairs
 from data_prep.vocabulary import packed
-from experiments.builtin import pairings
+from dman_tf import load, pretrain
+from experiments.builtin import build, pairings
 from experiments.builtin.blanks import Blanks
 from experiments.builtin.claims import Claims
-from experiments.builtin.clauses import Clause, is_plain_assertion
+from experiments.builtin.clauses import clauses_of
 from experiments.builtin.lexicon import NUMBER_WORDS, Lexicon, inflected, own_lines
-from experiments.builtin.materials import SUITES
+from experiments.builtin.materials import SUITES, Materials
 from experiments.builtin.word_table import word_table
 from experiments.builtin.wordnet import Link, WordNet
 
 LEXICON = Lexicon()
-
-
-@pytest.fixture(scope="module")
-def clause_of(english_spacy):
-    parser = spacy.load("en_core_web_sm", exclude=["ner"])
-    return lambda text: Clause.of(parser(text))
 
 
 def blanks(seed=0):
@@ -69,37 +68,23 @@ def test_the_word_table_parts_opposites_that_had_one_vector():
     assert packed(table.astype(np.float32)).dtype == np.int8
 
 
-@pytest.mark.parametrize(
-    ("text", "denials", "passive"),
-    [
-        (
-            "The clerk signed the forms on Monday.",
-            {f"the clerk {did} sign the forms on Monday" for did in ("did not", "didn't")},
-            "the forms were signed by the clerk on Monday",
-        ),
-        (
-            "The flat has a garden.",
-            {f"the flat {d} have {a} garden" for d in ("does not", "doesn't") for a in ("a", "any")}
-            | {"the flat has no garden"},
-            "the flat has a garden",
-        ),
-        (
-            "Anna will be late.",
-            {"Anna will not be late", "Anna won't be late"},
-            "Anna will be late",
-        ),
-    ],
-)
-def test_a_statement_is_denied_and_turned_grammatically(clause_of, text, denials, passive):
-    clause, choices = clause_of(text), Random(0)
-    found = {clause.denied(choices) for _ in range(300)}
-    assert {each for each in found if not each.startswith("it is ")} == denials
-    assert clause.passive().said() == passive
-
-
-def test_statements_that_assert_nothing_plainly_are_left_out(clause_of):
-    assert not any(map(is_plain_assertion, ["It isn't.", "If so, go.", "Some came.", "Is it?"]))
-    assert clause_of("Anna sang and Boris danced.") is None
+def test_plain_statements_are_denied_and_turned_grammatically_and_others_left_out(english_spacy):
+    plain = [
+        "The clerk signed the forms on Monday.",
+        "The flat has a garden.",
+        "Anna will be late.",
+    ]
+    others = ["It isn't here.", "If so, we go.", "Some men came.", "Anna sang and Boris danced."]
+    clauses, choices = clauses_of(plain + others), Random(0)
+    found = [{clause.denied(choices) for _ in range(300)} for clause in clauses]
+    assert [{each for each in ways if not each.startswith("it is ")} for ways in found] == [
+        {f"the clerk {did} sign the forms on Monday" for did in ("did not", "didn't")},
+        {f"the flat {d} have {a} garden" for d in ("does not", "doesn't") for a in ("a", "any")}
+        | {"the flat has no garden"},
+        {"Anna will not be late", "Anna won't be late"},
+    ]
+    assert clauses[0].passive().said() == "the forms were signed by the clerk on Monday"
+    assert [clause.passive() for clause in clauses[1:]] == clauses[1:]
 
 
 @pytest.mark.parametrize("is_true", [True, False])
@@ -128,9 +113,8 @@ def test_names_are_exchanged_only_where_that_changes_the_meaning(text, exchanged
     assert blanks().with_names_exchanged(text) == exchanged
 
 
-def test_a_negation_in_the_claim_does_not_give_its_label_away(clause_of):
-    texts = [blanks().filled(line) for line in own_lines("sentences.txt")]
-    clauses = list(filter(None, map(clause_of, filter(is_plain_assertion, texts))))
+def test_a_negation_in_the_claim_does_not_give_its_label_away(english_spacy):
+    clauses = clauses_of(map(blanks().filled, own_lines("sentences.txt")))
     first, again = (
         list(islice(Claims(LEXICON, blanks(), Random(0)).about(clauses), 3_000)) for _ in range(2)
     )
@@ -161,3 +145,47 @@ def test_the_suites_share_no_run_of_five_words_with_the_statements_that_are_taug
     for file in SUITES.values():
         for pair in read_pairs(InputFile(file)):
             assert not taught & (runs(pair.premise) | runs(pair.hypothesis))
+
+
+def test_the_whole_recipe_packs_the_model_that_it_trained_and_teaches_no_held_out_sentence(
+    english_spacy, sample, tmp_path, monkeypatch, capsys
+):
+    """On the synthetic sample, with a teacher that calls every new pair neutral."""
+    rows = (sample / "train.jsonl").read_text().splitlines(True)
+    held_out = json.loads(rows[0]) | {"sentence2": "Kept apart."}
+    for dataset, splits in (("snli", "dev test"), ("multinli", "dev_matched dev_mismatched")):
+        (folder := tmp_path / "data" / dataset).mkdir(parents=True)
+        (folder / f"{dataset}_1.0_train.jsonl").write_text("".join(rows[:300]))
+        for split in splits.split():
+            (folder / f"{dataset}_1.0_{split}.jsonl").write_text(json.dumps(held_out))
+    (tmp_path / "data/glove").mkdir()
+    shutil.copy(sample / "vectors.txt", tmp_path / "data/glove/glove.840B.300d.txt")
+    (tmp_path / "wordnet").mkdir()
+    for name in (
+        "cntlist.rev",
+        *map(".".join, product(("data", "index"), ("noun", "verb", "adj", "adv"))),
+    ):
+        (tmp_path / "wordnet" / name).touch()
+
+    teacher = SimpleNamespace(labels=LABELS, identity="neutral")
+    teacher.probabilities = lambda pairs: np.tile([0.2, 0.6, 0.2], (len(pairs), 1))
+    monkeypatch.setattr("dman_tf.teaching.lessons._faithful_teacher", lambda *_: teacher)
+    monkeypatch.setattr(build, "Materials", partial(Materials, scale=0.001))
+    monkeypatch.setattr(build, "pretrain", partial(pretrain, corpus=sample / "markers.tsv"))
+    monkeypatch.setattr(build, "RECIPE", build.RECIPE.replace(hidden=4, dmp_epochs=1, epochs=1))
+    monkeypatch.setattr(build, "STAGES", [(build.STAGES[-1][0], {"learning_rate": 0.02})])
+    monkeypatch.chdir(tmp_path)
+    build.build(build.parse_arguments(["build", "--wordnet=wordnet", "--into=packed"]))
+
+    lessons = list(read_pairs(InputFile(tmp_path / "runs/builtin/stage-1.jsonl")))
+    assert len(lessons) > 1_000
+    assert held_out["sentence1"] not in {
+        text for p in lessons for text in (p.premise, p.hypothesis)
+    }
+    texts = [(pair.premise, pair.hypothesis) for pair in lessons[:50]]
+    packed_answers, trained_answers = (
+        [answer["probabilities"]["neutral"] for answer in load(run).predict(texts)]
+        for run in ("packed", "runs/builtin/stage-1")
+    )
+    assert packed_answers == pytest.approx(trained_answers, abs=0.02)
+    assert json.loads(capsys.readouterr().out)["model"] == "packed"

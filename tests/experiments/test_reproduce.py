@@ -146,6 +146,14 @@ def test_sizes_halve_the_pairs_and_add_any_more(experiment, home, sample):
     assert rows[40]["Accuracy"] == trained(home, limit=40)
 
 
+def test_the_squeezed_schedule_reaches_the_keep_of_the_same_epoch_of_all_snli(experiment, home):
+    printed, squeezed = experiment("schedule").values()
+    assert (printed["keep_decay_steps"], printed["Keep at the end"]) == (5_000, 0.9)
+    assert squeezed["keep_decay_steps"] < 10
+    assert squeezed["Keep at the end"] < 0.9
+    assert squeezed["Gain"] == pytest.approx(squeezed["Accuracy"] - printed["Accuracy"], abs=0.02)
+
+
 def test_the_recipes_steps_end_at_fast():
     assert Config().with_settings(recipes.STEPS.values()) == Config.named("fast")
 
