@@ -20,6 +20,7 @@ from data_prep.errors import InputError
 from data_prep.markers.books import pairs_from_books
 from data_prep.readers.files import files_under
 from data_prep.readers.nli import read_labelled_pairs
+from dman_tf.config import BUILTIN
 from experiments.paper.study import DMAN, write_pairs
 from experiments.speed.measure import FIRST_STEP, Measured, measure
 from experiments.speed.report import Report
@@ -30,9 +31,7 @@ _DATA = flags.DEFINE_string("data", "data", "a data folder with SNLI, MultiNLI, 
 _STAGES = flags.DEFINE_list("stages", list(STAGES), f"any of {STAGES}")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "times to repeat each stage", lower_bound=1)
 _PAIRS = flags.DEFINE_integer("pairs", 1_800, "pairs in a timed epoch", lower_bound=36)
-_MODEL = flags.DEFINE_string(
-    "model", None, "the run to predict with (default: a new one, under fast)"
-)
+_MODEL = flags.DEFINE_string("model", BUILTIN, "the run to predict with")
 _SET = flags.DEFINE_multi_string("set", [], "settings for the models, as for dman")
 _JSON = flags.DEFINE_bool("json", False, "print JSON, not a table")
 
@@ -91,7 +90,7 @@ class Benchmark:
     def latency(self) -> None:
         for name, hypotheses in product(DATASETS, (1, 100)):
             inputs = (self.work / f"{name}-10000.jsonl", hypotheses)
-            time, run = self._probe("calls", *inputs, self._model())
+            time, run = self._probe("calls", *inputs, _MODEL.value)
             self.report.add(
                 f"A {name} premise and {hypotheses} hypotheses, loaded",
                 milliseconds=time,
@@ -141,16 +140,8 @@ class Benchmark:
         stock, _ = self._probe("stock_training", arguments[-1], *self.settings)
         self._compare(stage, last["pairs_per_second"], stock, run)
 
-    def _model(self) -> Path:
-        folder = Path(_MODEL.value or self.work / "model")
-        if not _MODEL.value and not folder.exists():
-            inputs = ("--data", _DATA.value, "--dataset", "snli", "--encoder", "random")
-            recipe = ("--config", "fast", "--limit", 20_000, "--set", "epochs=1")
-            measure(*DMAN, "train", *inputs, *recipe, "--out", folder)
-        return folder
-
     def _predict(self, *arguments: object) -> Measured:
-        return measure(*DMAN, "predict", "--model", self._model(), *arguments)
+        return measure(*DMAN, "predict", "--model", _MODEL.value, *arguments)
 
     def _probe(self, *arguments: object) -> tuple[float, Measured]:
         run = measure(sys.executable, "-m", "experiments.speed.probes", *arguments)
