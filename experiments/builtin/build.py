@@ -21,9 +21,10 @@ from data_prep.readers.nli import Pair
 from dman_tf import cli, fine_tuning, pretrain, teach, train
 from dman_tf.config import Config
 from dman_tf.runs.folder import BUILTIN_FOLDER, Run
-from experiments.builtin.claims import Claim
+from experiments.builtin.claims import Claim, Claims
 from experiments.builtin.materials import Materials
 from experiments.builtin.packing import pack
+from experiments.builtin.retellings import Retellings
 from experiments.builtin.word_table import write_vectors
 
 QUICK_TEACHER = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -44,7 +45,10 @@ RECIPE = Config.named("fast").replace(
 STAGES: list[tuple[list[str], dict[str, Any]]] = [
     (["gold"], {"epochs": 2}),
     (["gold", "edited", "rearranged", "claims"], {"epochs": 3}),
-    (["gold", "gold", "edited", "rearranged", "claims"], {"epochs": 1, "learning_rate": 5e-4}),
+    (
+        ["gold", "gold", "edited", "rearranged", "claims", "retellings"],
+        {"epochs": 1, "learning_rate": 5e-4},
+    ),
 ]
 
 
@@ -66,12 +70,16 @@ class Workshop:
         def taught(pairs: Iterable[Any], teacher: str) -> None:
             teach(list(pairs), teacher, path, exclude=m.held_out)
 
+        def by_rule(*claims: Iterable[Claim]) -> None:
+            _write(path, map(_with_votes, chain(*claims)))
+
         makers: dict[str, Callable[[], None]] = {
             "dev": lambda: _write(path, map(_labelled, m.dev_pairs())),
             "gold": lambda: taught(map(_labelled, m.captions + m.genres), QUICK_TEACHER),
             "rearranged": lambda: taught(dict.fromkeys(m.rearranged()), QUICK_TEACHER),
             "edited": lambda: taught(dict.fromkeys(m.edited()), CAREFUL_TEACHER),
-            "claims": lambda: _write(path, map(_by_rule, chain(m.claims(), m.lengthened()))),
+            "claims": lambda: by_rule(m.claims(Claims, 270_000), m.lengthened()),
+            "retellings": lambda: by_rule(m.claims(Retellings, 70_000)),
         }
         if not path.exists():
             logging.info(f"Making {path}")
@@ -123,7 +131,7 @@ def _labelled(pair: Pair) -> dict[str, Any]:
     }
 
 
-def _by_rule(claim: Claim) -> dict[str, Any]:
+def _with_votes(claim: Claim) -> dict[str, Any]:
     votes = dict.fromkeys(LABELS, _RULE_DOUBT) | {claim[2]: 1 - 2 * _RULE_DOUBT}
     return dict(zip(("premise", "hypothesis", "label"), claim, strict=True)) | {"votes": votes}
 

@@ -28,7 +28,10 @@ class Claims:
 
     def __init__(self, lexicon: Lexicon, blanks: Blanks, choices: Random) -> None:
         self._scales, self._blanks, self._choices = lexicon.scales, blanks, choices
-        self._rules: dict[Callable[[Clause], list[Claim]], int] = {
+        self._rules = self._weighted_rules()
+
+    def _weighted_rules(self) -> dict[Callable[[Clause], list[Claim]], int]:
+        return {
             self._negation: 20,
             self._opposite: 20,
             self._comparison: 5,

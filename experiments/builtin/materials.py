@@ -82,7 +82,7 @@ class Materials:
         yield from self._sample(list(pairings.strangers(self.captions)), 80_000)
         yield from self._sample(list(pairings.strangers(self.genres)), 25_000)
 
-    def claims(self) -> Iterator[Claim]:
+    def claims(self, kind: type[Claims], count: int) -> Iterator[Claim]:
         """Labelled by rule: half about everyday statements, and half about people's sentences."""
         choices = random.Random(0)
         blanks = Blanks(self.lexicon, self._people(), choices)
@@ -91,9 +91,9 @@ class Materials:
         others = [pair.hypothesis for pair in self.genres] + self.examples
         others = [text for text in dict.fromkeys(others) if text.count(" ") < 13]
         for texts in (own, self._sample(others, 80_000)):
-            made = Claims(self.lexicon, blanks, choices).about(clauses_of(texts))
+            made = kind(self.lexicon, blanks, choices).about(clauses_of(texts))
             allowed = (claim for claim in made if self._is_allowed(Pair(*claim[:2])))
-            yield from islice(allowed, round(135_000 * self._scale))
+            yield from islice(allowed, round(count / 2 * self._scale))
 
     def lengthened(self) -> Iterator[Claim]:
         """Training pairs whose premise stands among others. Their labels still hold."""
