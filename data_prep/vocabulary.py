@@ -132,8 +132,11 @@ def tag_tables(train: PairSet, pos_width: int, ner_width: int, seed: int) -> Voc
 
 def packed(vectors: np.ndarray) -> np.ndarray:
     """In int8, if that loses nothing."""
-    steps = np.clip(vectors / np.float32(INT8_STEP), -127, 127).astype(np.int8)
-    return steps if np.array_equal(steps * np.float32(INT8_STEP), vectors) else vectors
+    for part in (vectors[:100], vectors):  # the first rows spare most tables a copy
+        steps = np.clip(part / np.float32(INT8_STEP), -127, 127).astype(np.int8)
+        if not np.array_equal(steps * np.float32(INT8_STEP), part):
+            return vectors
+    return steps
 
 
 def _with_reserved_rows(vectors: np.ndarray) -> np.ndarray:

@@ -17,4 +17,5 @@ def test_the_wheel_holds_every_module_its_types_and_its_licence(tmp_path):
     names = set(zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist())
     sources = {str(p.relative_to(ROOT)) for name in packages for p in (ROOT / name).rglob("*.py")}
     assert sources | {f"{name}/py.typed" for name in packages} <= names
+    assert {str(p.relative_to(ROOT)) for p in (ROOT / "dman_tf/builtin").iterdir()} <= names
     assert any(name.endswith("/LICENSE") for name in names)

@@ -64,7 +64,7 @@ class SimilarityAttention(Layer):
             case "dot":
                 return tf.matmul(p, u, transpose_b=True)
             case "gated":  # added, r_p and r_h would cancel under a softmax; here they weigh p * u
-                gate = tf.sigmoid((r * (4 * width) ** -0.5) @ self.gate)
+                gate = tf.sigmoid(product(r * (4 * width) ** -0.5, self.gate, "float32"))
                 return tf.matmul(p * 2 * gate[:, None], u, transpose_b=True)
         assert_never(self.similarity)
 
