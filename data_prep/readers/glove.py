@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from pathlib import Path
 from statistics import mode
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 @dataclass(frozen=True)
 class Glove:
     words: list[str]  # commonest first, as in the file
-    vectors: np.ndarray  # [words, width], which may be mapped from a file
+    vectors: np.ndarray = field(compare=False)  # [words, width], perhaps mapped from a file
     digest: str  # of the words and values, so that copies agree however they are stored
 
 
