@@ -103,7 +103,7 @@ def sizes(study: Study) -> Reader:
         axes.plot(FULL_SIZES["snli"], PAPER_DEV, "*", markersize=12, label="The paper")
         axes.set(xlabel="Training pairs", ylabel="SNLI dev accuracy, %")
         ticks = sorted({*runs, FULL_SIZES["snli"]})
-        axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
+        axes.set_xticks(ticks, [f"{size:,}" for size in ticks], rotation=30)
         axes.minorticks_off()
         axes.grid(alpha=0.3)
         axes.legend()
