@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from random import Random
 
-from experiments.builtin.lexicon import NUMBER_WORDS, Lexicon
+from experiments.builtin.lexicon import NUMBER_VALUES, NUMBER_WORDS, Lexicon
 from experiments.builtin.pairings import with_word
 
-_VALUES = {word: number for number, word in NUMBER_WORDS.items()}
 _NUMBER = re.compile(
-    rf"(?<![\w.,:-])(?:\d+(?:[.,:]\d+)*|{'|'.join(list(_VALUES)[1:])})(?![\w-]|[.,:]\d)|"
+    rf"(?<![\w.,:-])(?:\d+(?:[.,:]\d+)*|{'|'.join(list(NUMBER_VALUES)[1:])})(?![\w-]|[.,:]\d)|"
     r"\b[A-Z]+-?\d+\b"
 )
+_REWRITTEN = {str(number): word for number, word in NUMBER_WORDS.items()}
+_REWRITTEN |= {word: digits for digits, word in _REWRITTEN.items()}
+_REWRITABLE = re.compile(rf"(?<![^ ])(?:{'|'.join(_REWRITTEN)})(?= [a-z])")
 _NAME = re.compile(r"\b(?!Dr|Mrs?\b|Ms\b|GB)[A-Z][a-z]{2,}\b")
 _BELOW, _ABOVE = ("more than", "over", "at least"), ("less than", "fewer than", "under", "at most")
 
@@ -36,25 +38,24 @@ class Blanks:
 
     def with_number_rewritten(self, text: str) -> str:
         """Digits as a word, or a word as digits."""
-        forms = {str(n): word for n, word in NUMBER_WORDS.items()}
-        forms |= {word: digits for digits, word in forms.items()}
-        pattern = re.compile(rf"(?<![^ ])(?:{'|'.join(forms)})(?= [a-z])")
-        return self._changed(text, pattern, forms.__getitem__)
+        return self._changed(text, _REWRITABLE, _REWRITTEN.__getitem__)
 
     def with_bound(self, text: str, is_true: bool) -> str:
         """A count becomes "more than" or "less than" another, which is well apart from it."""
 
         def bounded(old: str) -> str:
-            value, is_below = _VALUES.get(old) or int(old), self._choices.random() < 0.5
+            value, is_below = NUMBER_VALUES.get(old) or int(old), self._choices.random() < 0.5
             factor = self._choices.uniform(1.25, 3)
             limit = max(1, int(value / factor)) if is_below else int(value * factor) + 1
             limit = round(limit, 1 - len(str(limit)))
             if (limit < value) != is_below or limit == value:
                 return old
-            written = NUMBER_WORDS.get(limit, limit) if old in _VALUES else limit
+            written = NUMBER_WORDS.get(limit, limit) if old in NUMBER_VALUES else limit
             return f"{self._choices.choice(_BELOW if is_below == is_true else _ABOVE)} {written}"
 
-        counts = rf"(?<![^ ])(?:[1-9]\d?\d?|{'|'.join(_VALUES)})(?= [a-z]+s\b| people| percent)"
+        counts = (
+            rf"(?<![^ ])(?:[1-9]\d?\d?|{'|'.join(NUMBER_VALUES)})(?= [a-z]+s\b| people| percent)"
+        )
         return self._changed(text, re.compile(rf"(?<!the )(?<!than ){counts}"), bounded)
 
     def with_other_name(self, text: str) -> str:
@@ -112,8 +113,8 @@ class Blanks:
         return choice(self._kinds[kind])[0]
 
     def _other_number(self, old: str) -> str:
-        if old in _VALUES:
-            return self._choices.choice([word for word in _VALUES if word != old])
+        if old in NUMBER_VALUES:
+            return self._choices.choice([word for word in NUMBER_VALUES if word != old])
         if old.isdigit() and int(old) in NUMBER_WORDS and self._choices.random() < 0.6:
             number, word = self._choices.choice(
                 [n for n in NUMBER_WORDS.items() if n[0] != int(old)]

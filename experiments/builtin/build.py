@@ -26,6 +26,7 @@ from experiments.builtin.materials import Materials
 from experiments.builtin.packing import pack
 from experiments.builtin.retellings import Retellings
 from experiments.builtin.word_table import write_vectors
+from experiments.paper.study import write_pairs
 
 QUICK_TEACHER = "cross-encoder/nli-MiniLM2-L6-H768"
 CAREFUL_TEACHER = "cross-encoder/nli-deberta-v3-xsmall"  # slower, and better at small differences
@@ -71,11 +72,14 @@ class Workshop:
             teach(list(pairs), teacher, path, exclude=m.held_out)
 
         def by_rule(*claims: Iterable[Claim]) -> None:
-            _write(path, map(_with_votes, chain(*claims)))
+            write_pairs(path, map(_as_pair, chain(*claims)), with_votes=True)
 
-        makers: dict[str, Callable[[], None]] = {
-            "dev": lambda: _write(path, map(_labelled, m.dev_pairs())),
-            "gold": lambda: taught(map(_labelled, m.captions + m.genres), QUICK_TEACHER),
+        def gold() -> Iterable[tuple[str, str, str]]:
+            return ((p.premise, p.hypothesis, LABELS[p.label or 0]) for p in m.captions + m.genres)
+
+        makers: dict[str, Callable[[], object]] = {
+            "dev": lambda: write_pairs(path, m.dev_pairs()),
+            "gold": lambda: taught(gold(), QUICK_TEACHER),
             "rearranged": lambda: taught(dict.fromkeys(m.rearranged()), QUICK_TEACHER),
             "edited": lambda: taught(dict.fromkeys(m.edited()), CAREFUL_TEACHER),
             "claims": lambda: by_rule(m.claims(Claims, 270_000), m.lengthened()),
@@ -123,22 +127,10 @@ def build(arguments: argparse.Namespace) -> None:
     print(json.dumps({"model": str(arguments.into), **trained.results}))
 
 
-def _labelled(pair: Pair) -> dict[str, Any]:
-    return {
-        "premise": pair.premise,
-        "hypothesis": pair.hypothesis,
-        "label": LABELS[pair.label or 0],
-    }
-
-
-def _with_votes(claim: Claim) -> dict[str, Any]:
-    votes = dict.fromkeys(LABELS, _RULE_DOUBT) | {claim[2]: 1 - 2 * _RULE_DOUBT}
-    return dict(zip(("premise", "hypothesis", "label"), claim, strict=True)) | {"votes": votes}
-
-
-def _write(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    with replacing(path) as partial:
-        partial.write_text("".join(json.dumps(row) + "\n" for row in rows))
+def _as_pair(claim: Claim) -> Pair:
+    premise, hypothesis, label = claim
+    votes = tuple(1 - 2 * _RULE_DOUBT if each == label else _RULE_DOUBT for each in LABELS)
+    return Pair(premise, hypothesis, LABELS.index(label), votes)
 
 
 if __name__ == "__main__":

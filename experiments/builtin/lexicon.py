@@ -26,6 +26,7 @@ NUMBER_WORDS = dict(
         strict=True,
     )
 )
+NUMBER_VALUES = {word: number for number, word in NUMBER_WORDS.items()}
 
 
 class Scale(NamedTuple):

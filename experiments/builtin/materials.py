@@ -25,7 +25,7 @@ from experiments.builtin.claims import Claim, Claims
 from experiments.builtin.clauses import clauses_of
 from experiments.builtin.lexicon import Lexicon, inflected, own_lines
 from experiments.builtin.pairings import Texts
-from experiments.builtin.word_table import common_words, word_table
+from experiments.builtin.word_table import common_words, unit_rows, word_table
 from experiments.builtin.wordnet import Link, WordNet
 
 SUITES = {name: Path(__file__).with_name(f"everyday-{name}.tsv") for name in ("dev", "test")}
@@ -114,7 +114,7 @@ class Materials:
 
     def _swaps(self) -> Iterator[Texts]:
         words, vectors = self._words
-        units = dict(zip(words, vectors / np.linalg.norm(vectors, axis=1)[:, None], strict=True))
+        units = dict(zip(words, unit_rows(vectors), strict=True))
         likely = [k for k in self._links if units[k.first] @ units[k.second] > _LEAST_LIKENESS]
         gold = self.captions + self.genres
         sentences = [text for pair in gold for text in (pair.premise, pair.hypothesis)]
@@ -126,7 +126,7 @@ class Materials:
     def _people(self) -> list[str]:
         """The words that lie nearest to a few given names."""
         words, vectors = self._words
-        units = vectors / np.linalg.norm(vectors, axis=1)[:, None]
+        units = unit_rows(vectors)
         seeds = units[[words.index(name) for name in _GIVEN_NAMES if name in words]]
         nearest = (words[row] for row in np.argsort(-(units @ seeds.sum(0)))[:1_500])
         return [word.title() for word in nearest if word.isalpha() and len(word) > 2]

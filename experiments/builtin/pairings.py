@@ -9,6 +9,7 @@ from itertools import permutations
 import numpy as np
 from scipy import sparse
 
+from data_prep.pairset import string_numbers
 from data_prep.readers.nli import Pair
 from experiments.builtin.wordnet import Link
 
@@ -60,10 +61,10 @@ def siblings(pairs: Sequence[Pair]) -> list[Texts]:
 
 def strangers(pairs: Sequence[Pair]) -> Iterator[Texts]:
     """Each premise with the hypothesis, written for another one, that shares its rarer words."""
-    numbers: dict[str, int] = {}
+    numbers = string_numbers()
     cells = [
         [
-            (row, numbers.setdefault(word, len(numbers)))
+            (row, numbers[word])
             for row, pair in enumerate(pairs)
             for word in dict.fromkeys(re.findall(r"\w+", getattr(pair, side).lower()))
         ]

@@ -11,7 +11,7 @@ from data_prep.annotators.plain import tokenize
 from data_prep.atomic import replacing
 from data_prep.readers.glove import Glove
 from data_prep.vocabulary import INT8_STEP
-from experiments.builtin.lexicon import NUMBER_WORDS, form
+from experiments.builtin.lexicon import NUMBER_VALUES, form
 from experiments.builtin.wordnet import Link
 
 WORDS, _COMPONENTS, _CODE = 58_000, 192, 39
@@ -61,19 +61,18 @@ def _codes(words: list[str], links: Sequence[Link], own_links: Sequence[Link]) -
     places = np.array([[rows[word] for word in couple] for couple in pulls]).T
     graph = sparse.csr_array((list(pulls.values()), places), (len(words), len(words)))
     graph = graph + graph.T
-    codes = _unit(np.random.default_rng(0).normal(size=(len(words), _CODE)))
+    codes = unit_rows(np.random.default_rng(0).normal(size=(len(words), _CODE)))
     for _ in range(_ROUNDS):
-        codes = _unit(codes + graph @ codes / np.maximum(abs(graph).sum(1), 1)[:, None])
+        codes = unit_rows(codes + graph @ codes / np.maximum(abs(graph).sum(1), 1)[:, None])
     return codes
 
 
 def _magnitude(word: str) -> float:
     """For a number, so that two can be compared."""
-    values = {name: number for number, name in NUMBER_WORDS.items()}
     digits = word.replace(",", "")
-    value = int(digits) if digits.isdecimal() else values.get(word)
+    value = int(digits) if digits.isdecimal() else NUMBER_VALUES.get(word)
     return 0 if value is None else math.log(1 + value) - 3.5
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -53,7 +53,7 @@ def schedule(study: Study) -> Reader:
     share = study.training_pairs("snli") / FULL_SIZES["snli"]
     steps = {"As printed": study.config.keep_decay_steps}
     steps["Squeezed"] = max(1, round(share * study.config.keep_decay_steps))
-    runs = {name: study.repeats(keep_decay_steps=each) for name, each in reversed(steps.items())}
+    runs = {name: study.repeats(keep_decay_steps=each) for name, each in steps.items()}
 
     def read() -> Findings:
         correct = {name: correctness(runs[name], study.file("snli", "dev")) for name in steps}

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from data_prep.atomic import replacing
 from data_prep.cache import digest
 from data_prep.datasets import dataset_files
 from data_prep.downloads import DataFolder
@@ -147,8 +148,8 @@ def write_pairs(path: Path, pairs: Iterable[Pair], with_votes: bool = False) -> 
         | ({"votes": dict(zip(LABELS, p.votes, strict=True))} if with_votes else {})
         for p in pairs
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with replacing(path) as partial:
+        partial.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
 
 
